@@ -1,0 +1,5 @@
+"""`python -m kernelcheck`."""
+
+from kernelcheck.cli.main import main
+
+raise SystemExit(main())

@@ -1,0 +1,43 @@
+"""What the commands share."""
+
+import argparse
+import os
+import sys
+from enum import IntEnum
+
+
+class Exit(IntEnum):
+    FITS = 0
+    FAILS = 1
+    BAD_REQUEST = 2
+    INCOMPLETE = 3
+    INTERRUPTED = 130
+
+
+def add_device_option(group: argparse._ActionsContainer, required: bool = False) -> None:
+    group.add_argument(
+        "--device",
+        action="append",
+        default=[],
+        required=required,
+        metavar="NAME",
+        help="a product (gtx-1080), an architecture (sm_86) or a .toml profile; may be repeated",
+    )
+
+
+def add_format_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--format", choices=("table", "json"), default="table", help="default: table"
+    )
+
+
+def wants_colour() -> bool:
+    return sys.stdout.isatty() and not os.environ.get("NO_COLOR")
+
+
+def show(text: str) -> None:
+    try:
+        print(text, end="", flush=True)
+    except BrokenPipeError:
+        # The reader left, as `head` does. The verdict must still be the exit code.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

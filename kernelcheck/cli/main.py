@@ -1,0 +1,56 @@
+"""The `kernelcheck` command."""
+
+import argparse
+import io
+import sys
+from collections.abc import Sequence
+
+from kernelcheck.cli import retune, scan
+from kernelcheck.cli.common import Exit
+from kernelcheck.reports.terminal import printable
+from kernelcheck.vocabulary.errors import KernelcheckError, RepairError
+
+_COMMANDS = {"scan": scan, "retune": retune}
+_EXIT_CODES = """exit codes:
+  0  everything was checked, and fits
+  1  something will not load or launch; for retune, no repair was found
+  2  wrong usage, or an input is missing, damaged or of no known kind
+  3  nothing failed, but something went unchecked, or there was nothing to check"""
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    options = _parser().parse_args(arguments)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A name from the input need not exist in a Windows code page.
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        return int(_COMMANDS[options.command].execute(options))
+    except KernelcheckError as error:
+        print(f"kernelcheck: {printable(str(error))}", file=sys.stderr)
+        return int(Exit.FAILS if isinstance(error, RepairError) else Exit.BAD_REQUEST)
+    except KeyboardInterrupt:
+        return int(Exit.INTERRUPTED)
+
+
+def _parser() -> argparse.ArgumentParser:
+    # No abbreviations: a script that relied on one would break when a similar option is added.
+    parser = argparse.ArgumentParser(
+        prog="kernelcheck",
+        description="Check generated GPU kernels against device limits, with no GPU.",
+        epilog=_EXIT_CODES,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        allow_abbrev=False,
+    )
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for name, command in _COMMANDS.items():
+        command.configure(
+            commands.add_parser(
+                name,
+                help=command.SUMMARY,
+                description=command.SUMMARY,
+                epilog=_EXIT_CODES,
+                formatter_class=argparse.RawDescriptionHelpFormatter,
+                allow_abbrev=False,
+            )
+        )
+    return parser

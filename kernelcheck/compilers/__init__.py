@@ -1,0 +1,1 @@
+"""Code and an architecture to `Usage`, through real compilers. Nothing here knows a limit."""

@@ -1,0 +1,1 @@
+"""CUDA source through NVRTC, and PTX through ptxas."""

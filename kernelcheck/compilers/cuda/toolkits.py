@@ -1,0 +1,55 @@
+"""Where NVIDIA's compilers are: in wheels, and in any installed toolkit."""
+
+import importlib.util
+import os
+import shutil
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from kernelcheck.compilers.measurement import Measurement, unmeasured
+from kernelcheck.vocabulary.architecture import Architecture
+from kernelcheck.vocabulary.errors import install_command
+
+_CUDA_12_WHEEL_FOLDERS = ("cuda_nvcc", "cuda_nvrtc", "cuda_runtime", "cuda_cccl")
+
+
+@dataclass(frozen=True)
+class Toolkit:
+    roots: tuple[Path, ...]
+    """One for an installed toolkit. The CUDA 12 wheels spread theirs over several."""
+
+    def find(self, *patterns: str) -> list[Path]:
+        return [
+            path
+            for root in self.roots
+            for pattern in patterns
+            for path in sorted(root.glob(pattern))
+        ]
+
+
+def find_toolkits() -> list[Toolkit]:
+    return list(dict.fromkeys([*_wheel_toolkits(), *_installed_toolkits()]))
+
+
+def _wheel_toolkits() -> Iterator[Toolkit]:
+    package = importlib.util.find_spec("nvidia")
+    for folder in map(Path, (package and package.submodule_search_locations) or ()):
+        yield from (Toolkit((root,)) for root in sorted(folder.glob("cu[0-9][0-9]")))
+        yield Toolkit(tuple(folder / name for name in _CUDA_12_WHEEL_FOLDERS))
+
+
+def _installed_toolkits() -> Iterator[Toolkit]:
+    roots = [Path(text) for name in ("CUDA_HOME", "CUDA_PATH") if (text := os.environ.get(name))]
+    if ptxas := shutil.which("ptxas"):
+        roots.append(Path(ptxas).resolve().parent.parent)
+    for root in (*roots, Path("/usr/local/cuda")):
+        if root.is_dir():
+            yield Toolkit((root.resolve(),))
+
+
+def no_compiler(name: str, architecture: Architecture) -> Measurement:
+    remedy = install_command("cuda")
+    if architecture.number < 50:
+        remedy = "set CUDA_HOME to a toolkit old enough for it; CUDA 12 starts at sm_50"
+    return unmeasured(f"no {name} that compiles for {architecture} is installed", remedy)

@@ -1,0 +1,1 @@
+"""OpenCL C, measured with Clang's front end."""

@@ -1,0 +1,166 @@
+"""Parsing with libclang, and the few calls that its Python bindings leave out."""
+
+import ctypes
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from clang import cindex
+
+from kernelcheck.compilers.opencl.prelude import prelude
+
+Node = Any
+"""A `cindex.Cursor`."""
+
+_SOURCE_NAME = "kernel.cl"
+_PRELUDE_NAME = "/kernelcheck/prelude.h"
+_ARGUMENTS = (
+    *("-x", "cl", "-cl-no-stdinc", "-nostdinc", "-Xclang", "-fdeclare-opencl-builtins"),
+    # Under SPIR, libclang reports one calling convention for kernels and plain functions alike.
+    *("-target", "x86_64-unknown-unknown", "-U__x86_64__", "-U__SSE__", "-U__SSE2__"),
+    *("-ivfsoverlay", str(Path(__file__).with_name("no_files.yaml")), "-include", _PRELUDE_NAME),
+    # Drivers embed older Clangs, for which these are only warnings.
+    *("-Wno-int-conversion", "-Wno-implicit-int", "-Wno-incompatible-function-pointer-types"),
+    "-fbracket-depth=1024",
+)
+_KERNEL_CALLING_CONVENTION = 200
+_LOCAL_ADDRESS_SPACE = 2
+_EVALUATED_TO_INTEGER = 1
+_VISIT_NEXT_SIBLING = 1
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """How a device's compiler is taken to be set up."""
+
+    enabled: frozenset[str] = frozenset()
+    disabled: frozenset[str] = frozenset()
+    version: str = "CL1.2"
+    """What a driver uses when it is given no `-cl-std`, and TVM gives it none."""
+
+
+@dataclass(frozen=True)
+class Diagnostic:
+    text: str
+    line: int
+
+
+@dataclass(frozen=True)
+class Unit:
+    source: str
+    dialect: Dialect
+    functions: tuple[Node, ...]
+    errors: tuple[Diagnostic, ...]
+    tested_extensions: frozenset[str]
+    """The enabled extensions whose macros the preprocessor really consulted."""
+
+
+def parse(source: str, dialect: Dialect) -> Unit:
+    arguments = [*_ARGUMENTS, f"-cl-std={dialect.version}"]
+    for name in sorted(dialect.disabled):
+        arguments += ["-Xclang", f"-cl-ext=-{name}"]
+    files = [(_SOURCE_NAME, source), (_PRELUDE_NAME, prelude() + _watched(dialect.enabled))]
+    unit = cindex.Index.create().parse(_SOURCE_NAME, arguments, files)
+    diagnostics = list(unit.diagnostics)
+    consulted = " ".join(d.spelling for d in diagnostics if d.option == "-Wdeprecated-pragma")
+    return Unit(
+        source,
+        dialect,
+        functions=tuple(
+            node
+            for node in children(unit.cursor)
+            if node.kind == cindex.CursorKind.FUNCTION_DECL and node.is_definition()
+        ),
+        errors=tuple(
+            Diagnostic(d.spelling, d.location.line)
+            for d in diagnostics
+            if d.severity >= cindex.Diagnostic.Error
+        ),
+        tested_extensions=frozenset(name for name in dialect.enabled if f"'{name}'" in consulted),
+    )
+
+
+def _watched(macros: Iterable[str]) -> str:
+    # Clang warns each time that a deprecated macro is consulted, and not in a skipped branch.
+    return "".join(
+        f"\n#undef {name}\n#define {name} 1\n#pragma clang deprecated({name})\n"
+        for name in sorted(macros)
+    )
+
+
+def children(node: Node) -> list[Node]:
+    """`node.get_children()`, without its two extra foreign calls for every child."""
+    found: list[Node] = []
+    cindex.conf.lib.clang_visitChildren(node, _collect, found)
+    for child in found:
+        child._tu = node._tu  # Keeps the translation unit alive, as the bindings do.
+    return found
+
+
+def _append_child(child: Node, _parent: Node, found: list[Node]) -> int:
+    found.append(child)
+    return _VISIT_NEXT_SIBLING
+
+
+_collect = cindex.callbacks["cursor_visit"](_append_child)
+
+
+def identity(declaration: Node) -> int:
+    """The declaration's address, which unlike `hash` cannot collide."""
+    return int(declaration.data[0])
+
+
+def is_kernel(function: Node) -> bool:
+    convention = cindex.conf.lib.clang_getFunctionTypeCallingConv(function.type)
+    return bool(convention == _KERNEL_CALLING_CONVENTION)
+
+
+def is_local(type_: Any) -> bool:
+    return bool(cindex.conf.lib.clang_getAddressSpace(type_) == _LOCAL_ADDRESS_SPACE)
+
+
+def integer_value(expression: Node) -> int | None:
+    """The value of an expression that Clang can fold."""
+    library = _library()
+    result = library.clang_Cursor_Evaluate(expression)
+    if not result:
+        return None
+    try:
+        if library.clang_EvalResult_getKind(result) != _EVALUATED_TO_INTEGER:
+            return None
+        return int(library.clang_EvalResult_getAsLongLong(result))
+    finally:
+        library.clang_EvalResult_dispose(result)
+
+
+def binary_operator(node: Node) -> str:
+    return _operator_spelling("Binary", _library().clang_getCursorBinaryOperatorKind(node))
+
+
+def unary_operator(node: Node) -> str:
+    return _operator_spelling("Unary", _library().clang_getCursorUnaryOperatorKind(node))
+
+
+@cache
+def _operator_spelling(arity: str, kind: int) -> str:
+    spell = getattr(_library(), f"clang_get{arity}OperatorKindSpelling")
+    spell.restype = cindex._CXString
+    return str(cindex._CXString.from_result(spell(kind)))
+
+
+@cache
+def _library() -> Any:
+    library = cindex.conf.lib
+    for name, argument, result in (
+        ("clang_Cursor_Evaluate", cindex.Cursor, ctypes.c_void_p),
+        ("clang_EvalResult_getKind", ctypes.c_void_p, ctypes.c_int),
+        ("clang_EvalResult_getAsLongLong", ctypes.c_void_p, ctypes.c_longlong),
+        ("clang_EvalResult_dispose", ctypes.c_void_p, None),
+        ("clang_getCursorBinaryOperatorKind", cindex.Cursor, ctypes.c_int),
+        ("clang_getCursorUnaryOperatorKind", cindex.Cursor, ctypes.c_int),
+    ):
+        function = getattr(library, name)
+        function.argtypes, function.restype = [argument], result
+    return library

@@ -1,0 +1,138 @@
+"""A kernel's `__local` variables, and how much of each a compiler is bound to keep."""
+
+from collections.abc import Iterator, Mapping
+
+from clang.cindex import CursorKind
+
+from kernelcheck.compilers.opencl import front_end
+from kernelcheck.compilers.opencl.accesses import OUTSIDE, Access, AccessFinder
+from kernelcheck.compilers.opencl.front_end import Node, Unit, children, identity
+from kernelcheck.vocabulary.usage import SharedBuffer, Usage, padded_bytes
+
+_ALIGNMENT_PROBE = "__kernelcheck_alignment_of_"
+
+
+def measure_kernels(unit: Unit) -> tuple[Usage, ...]:
+    kernels = [function for function in unit.functions if front_end.is_kernel(function)]
+    if not any(any(_local_variables(kernel)) for kernel in kernels):
+        return tuple(Usage(kernel.spelling, 0, estimated=True) for kernel in kernels)
+    alignments = _attribute_alignments(unit)
+    return tuple(_measure(kernel, alignments) for kernel in kernels)
+
+
+def _measure(kernel: Node, alignments: Mapping[tuple[str, str], int]) -> Usage:
+    finder = AccessFinder(kernel)
+    observed = _observed_variables(finder.accesses)
+    buffers, allocated = [], []
+    # A kernel can call another kernel, and so take on its variables.
+    for function in finder.functions.values():
+        for _, variable in _local_variables(function):
+            accesses = finder.accesses[identity(variable)]
+            is_pinned = bool(accesses) and "volatile" in variable.type.get_canonical().spelling
+            is_observed = is_pinned or identity(variable) in observed
+            size_bytes = variable.type.get_size()
+            buffer = SharedBuffer(
+                name=variable.spelling,
+                size_bytes=size_bytes,
+                alignment_bytes=alignments.get(
+                    (function.spelling, variable.spelling), variable.type.get_align()
+                ),
+                kept_bytes=_kept_bytes(size_bytes, accesses, is_pinned) if is_observed else 0,
+                type_name=variable.type.spelling.removeprefix("__local ").replace(" __local", ""),
+            )
+            buffers.append(buffer)
+            allocated += [buffer] if is_observed else []
+    return Usage(kernel.spelling, padded_bytes(allocated), tuple(buffers), estimated=True)
+
+
+def _local_variables(function: Node) -> Iterator[tuple[Node, Node]]:
+    """Each with its statement. The language allows them only at a kernel's top level."""
+    for statement in children(children(function)[-1]):
+        if statement.kind == CursorKind.DECL_STMT:
+            for variable in children(statement):
+                if variable.kind == CursorKind.VAR_DECL and front_end.is_local(variable.type):
+                    yield statement, variable
+
+
+def _observed_variables(accesses: Mapping[int, list[Access]]) -> set[int]:
+    """Those whose contents can reach the outside. Compilers drop the others."""
+    sources: dict[int, set[int]] = {}
+    for variable, uses in accesses.items():
+        for fed in {fed for use in uses if not use.is_write for fed in use.feeds}:
+            sources.setdefault(fed, set()).add(variable)
+    observed, pending = {OUTSIDE}, [OUTSIDE]
+    while pending:
+        fresh = sources.get(pending.pop(), set()) - observed
+        observed |= fresh
+        pending += fresh
+    return observed
+
+
+def _kept_bytes(size_bytes: int, accesses: list[Access], is_volatile: bool) -> int:
+    """Each case below is one in which PoCL or ptxas was seen to allocate less than is declared."""
+    writes = [access for access in accesses if access.is_write]
+    if not is_volatile and (not writes or _only_passes_a_value_on(accesses)):
+        return 0
+    elements = [_constant_element(access) for access in accesses]
+    if None in elements:
+        return size_bytes
+    # With constant indices alone, the elements that are read become scalars and the rest go.
+    if all(write.scope == 0 for write in writes):
+        return 0
+    read = {e: a.size_bytes for e, a in zip(elements, accesses, strict=True) if not a.is_write}
+    return min(sum(read.values()), size_bytes)
+
+
+def _only_passes_a_value_on(accesses: list[Access]) -> bool:
+    """One element, written and read back with no barrier between: a register will do."""
+    if len({(access.scope, access.barriers_before) for access in accesses}) > 1:
+        return False
+    shapes = {access.indices and tuple(map(_shape, access.indices)) for access in accesses}
+    return len(shapes) == 1 and None not in shapes
+
+
+def _constant_element(access: Access) -> tuple[int | None, ...] | None:
+    if access.indices is None:
+        return None
+    values = tuple(map(front_end.integer_value, access.indices))
+    return None if None in values else values
+
+
+def _shape(expression: Node) -> tuple[object, ...]:
+    """Equal for two expressions that are spelt alike once macros are expanded."""
+    parts, pending = [], [expression]
+    while pending:
+        node = pending.pop()
+        is_binary = node.kind == CursorKind.BINARY_OPERATOR
+        name = front_end.binary_operator(node) if is_binary else node.spelling
+        parts.append((node.kind, name, front_end.integer_value(node)))
+        pending += children(node)
+    return tuple(parts)
+
+
+def _attribute_alignments(unit: Unit) -> dict[tuple[str, str], int]:
+    """Alignments set by an attribute on the variable, by function and variable name.
+
+    libclang gives only a type's alignment, so the compiler is asked in its own language: the
+    source is parsed again with an `__alignof__` after each such declaration.
+    """
+    probes = sorted(
+        (statement.extent.end.offset, variable.spelling)
+        for function in unit.functions
+        for statement, variable in _local_variables(function)
+        if any(child.kind == CursorKind.ALIGNED_ATTR for child in children(variable))
+    )
+    if not probes:
+        return {}
+    source = unit.source.encode()
+    for offset, name in reversed(probes):
+        probe = f" enum {{ {_ALIGNMENT_PROBE}{name} = __alignof__({name}) }};"
+        source = source[:offset] + probe.encode() + source[offset:]
+    return {
+        (function.spelling, node.spelling.removeprefix(_ALIGNMENT_PROBE)): node.enum_value
+        for function in front_end.parse(source.decode(), unit.dialect).functions
+        for statement in children(children(function)[-1])
+        if statement.kind == CursorKind.DECL_STMT
+        for node in statement.walk_preorder()
+        if node.kind == CursorKind.ENUM_CONSTANT_DECL and node.spelling.startswith(_ALIGNMENT_PROBE)
+    }

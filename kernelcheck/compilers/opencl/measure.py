@@ -1,0 +1,143 @@
+"""Measure an OpenCL program as a given device would compile it."""
+
+import re
+from dataclasses import replace
+
+from clang.cindex import TranslationUnitLoadError
+
+from kernelcheck.compilers.measurement import (
+    Measurement,
+    compilation_error,
+    foreign_header,
+    unmeasured,
+)
+from kernelcheck.compilers.opencl import front_end
+from kernelcheck.compilers.opencl.front_end import Dialect, Unit
+from kernelcheck.compilers.opencl.local_buffers import measure_kernels
+from kernelcheck.vocabulary.devices import Extensions
+from kernelcheck.vocabulary.findings import Problem, Rule, Severity
+
+_VENDOR = r"(?:amd|nv|intel|arm|qcom|img|apple|APPLE)"
+_CONDITIONAL = re.compile(r"^[ \t]*#[ \t]*(?:el)?if(?:.*\\\r?\n)*.*", re.MULTILINE)
+_EXTENSION_NAME = re.compile(rf"\bcl_(?:khr|ext|{_VENDOR})_\w+", re.ASCII)
+_VENDOR_NAME = re.compile(rf"'_*(?:CLK_)?{_VENDOR}_\w+'|'\w+_{_VENDOR}'", re.IGNORECASE)
+_VENDOR_PRAGMA = re.compile(rf"#\s*pragma\s+OPENCL\s+EXTENSION\s+cl_(?!amd_fp)(?:ext|{_VENDOR})_")
+_UNKNOWN_TO_THE_FRONT_END = re.compile(r"undeclared identifier|unknown type name|no matching func")
+_INLINE_ASSEMBLY = re.compile(r"\basm\b")
+_MISSING_HEADER = re.compile(r"('.*') file not found")
+
+# Source can need these without ever testing their macros.
+_TYPE_EXTENSIONS = {"cl_khr_fp16": "half", "cl_khr_fp64": "double"}
+
+
+def measure_opencl(source: str, extensions: Extensions | None) -> Measurement:
+    """With `extensions` of None there is no device, and any setting that compiles will do."""
+    try:
+        return _measure(source, extensions)
+    except TranslationUnitLoadError:
+        return unmeasured("Clang crashed on its source", "test it on the device")
+
+
+def _measure(source: str, extensions: Extensions | None) -> Measurement:
+    known = extensions or Extensions()
+    unstated = _relevant_extensions(source) - known.present - known.absent
+    unit = front_end.parse(source, Dialect(known.present | unstated, known.absent))
+    measurement = _measure_unit(unit)
+
+    open_questions = unstated & (unit.tested_extensions | _TYPE_EXTENSIONS.keys())
+    if not open_questions or (extensions is None and not unit.errors):
+        return measurement
+    dialect = Dialect(unit.dialect.enabled - open_questions, known.absent | open_questions)
+    other_unit = front_end.parse(source, dialect)
+    if unit.errors and other_unit.errors:
+        return measurement
+    other = _measure_unit(other_unit)
+    if other == measurement or extensions is None:
+        return other
+    names = " and ".join(sorted(open_questions))
+    problem = Problem(
+        Rule.EXTENSION,
+        Severity.UNCHECKED,
+        f"it depends on {names}, and the device's profile does not say whether it has that",
+        "state it under [opencl.extensions] in a profile of your own",
+    )
+    return Measurement((other if unit.errors else measurement).usages, (problem,))
+
+
+def _relevant_extensions(source: str) -> frozenset[str]:
+    """A wide guess. The front end then says which of the macros were really consulted."""
+    tested = _EXTENSION_NAME.findall(" ".join(_CONDITIONAL.findall(source)))
+    return frozenset(tested) | {name for name, word in _TYPE_EXTENSIONS.items() if word in source}
+
+
+def _measure_unit(unit: Unit) -> Measurement:
+    if not unit.errors:
+        return Measurement(measure_kernels(unit))
+    return (
+        _with_missing_extensions(unit)
+        or _as_newer_language(unit)
+        or _beyond_the_front_end(unit)
+        or _refused(unit)
+    )
+
+
+def _with_missing_extensions(unit: Unit) -> Measurement | None:
+    lacking = unit.dialect.disabled
+    for needed in (*({name} for name in sorted(lacking)), lacking):
+        granted = front_end.parse(
+            unit.source, Dialect(unit.dialect.enabled | needed, lacking - needed)
+        )
+        if not granted.errors:
+            problem = Problem(
+                Rule.EXTENSION,
+                Severity.ERROR,
+                f"needs {' and '.join(sorted(needed))}, which the device lacks",
+                "build it in float32 for this device",
+            )
+            return Measurement(measure_kernels(granted), (problem,))
+    return None
+
+
+def _as_newer_language(unit: Unit) -> Measurement | None:
+    newer = front_end.parse(unit.source, replace(unit.dialect, version="CL2.0"))
+    if newer.errors:
+        return None
+    caveat = unmeasured(
+        f"it compiles only as OpenCL C 2.0 or later ({unit.errors[0].text})",
+        "check that the device has that version, and that the build passes -cl-std",
+    )
+    return replace(caveat, usages=measure_kernels(newer))
+
+
+def _beyond_the_front_end(unit: Unit) -> Measurement | None:
+    """Errors that the device's own compiler may not share."""
+    first = unit.errors[0].text
+    if header := _MISSING_HEADER.fullmatch(unit.errors[-1].text):
+        return foreign_header(header[1])
+    is_vendor_built_in = _UNKNOWN_TO_THE_FRONT_END.search(first) and (
+        _VENDOR_NAME.search(first) or _VENDOR_PRAGMA.search(unit.source)
+    )
+    if is_vendor_built_in or _INLINE_ASSEMBLY.search(first):
+        return unmeasured(
+            f"it uses a vendor's additions to OpenCL C ({first})", "test it on the device"
+        )
+    return None
+
+
+def _refused(unit: Unit) -> Measurement:
+    """The program will not build, but the kernels that hold no error can still be measured."""
+    first = unit.errors[0]
+    kernels = [function for function in unit.functions if front_end.is_kernel(function)]
+    broken = {
+        error: kernel.spelling
+        for kernel in kernels
+        for error in unit.errors
+        if kernel.extent.start.line <= error.line <= kernel.extent.end.line
+    }
+    problem = compilation_error(f"line {first.line}: {first.text}", broken.get(first))
+    if len(broken) < len(set(unit.errors)):
+        return Measurement(problems=(problem,))
+    sound = tuple(
+        function for function in unit.functions if function.spelling not in broken.values()
+    )
+    return Measurement(measure_kernels(replace(unit, functions=sound)), (problem,))

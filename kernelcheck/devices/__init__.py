@@ -1,0 +1,1 @@
+"""Names and profile files to `Device`."""

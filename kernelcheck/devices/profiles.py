@@ -1,0 +1,154 @@
+"""The TOML profile format, which the shipped database and users' own files share."""
+
+import difflib
+import tomllib
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+from kernelcheck.support.files import decode_text
+from kernelcheck.vocabulary.architecture import Architecture
+from kernelcheck.vocabulary.devices import CudaLimits, Device, Extensions, OpenclLimits
+from kernelcheck.vocabulary.errors import InputError
+from kernelcheck.vocabulary.launches import Extent
+from kernelcheck.vocabulary.modules import Api
+
+FORMAT_VERSION = 1
+
+Profile = dict[str, Any]
+"""A file's tables, with every value checked and converted."""
+
+
+def _count(value: object) -> int:
+    if type(value) is not int or value < 0:
+        raise ValueError("must be a whole number, 0 or more")
+    return value
+
+
+def _extent(value: object) -> Extent:
+    if not isinstance(value, list) or len(value) != 3:
+        raise ValueError("must be three numbers, for x, y and z")
+    return _count(value[0]), _count(value[1]), _count(value[2])
+
+
+def _flag(value: object) -> bool:
+    if not isinstance(value, bool):
+        raise ValueError("must be true or false")
+    return value
+
+
+def _text(value: object) -> str:
+    if not isinstance(value, str):
+        raise ValueError("must be text in quotes")
+    return value
+
+
+def _texts(value: object) -> list[str]:
+    return [_text(item) for item in value] if isinstance(value, list) else [_text(value)]
+
+
+def _apis(value: object) -> frozenset[Api]:
+    names = _texts(value)
+    if not set(names) <= set(Api):
+        raise ValueError(f"must list some of: {', '.join(Api)}")
+    return frozenset(map(Api, names))
+
+
+def _architecture(value: object) -> Architecture:
+    try:
+        return Architecture(Architecture.parse(_text(value)).number)
+    except ValueError:
+        raise ValueError('must be an architecture such as "sm_86"') from None
+
+
+def _extension_flags(value: object) -> dict[str, bool]:
+    if not isinstance(value, dict) or not all(
+        name.startswith("cl_") and name.isidentifier() for name in value
+    ):
+        raise ValueError("must be a table of entries such as cl_khr_fp16 = true")
+    return {name: _flag(flag) for name, flag in value.items()}
+
+
+_Schema = Mapping[str, "Callable[[object], object] | _Schema"]
+
+_LIMIT_KEYS: _Schema = {
+    "shared_bytes_per_block": _count,
+    "max_threads_per_block": _count,
+    "max_block": _extent,
+    "max_grid": _extent,
+    "inferred": _flag,
+}
+_KEYS: _Schema = {
+    "format_version": _count,
+    "title": _text,
+    "aliases": _texts,
+    "extends": _texts,
+    "sources": _texts,
+    "absent_apis": _apis,
+    "cuda": {
+        **_LIMIT_KEYS,
+        "architecture": _architecture,
+        "optin_shared_bytes_per_block": _count,
+    },
+    "opencl": {**_LIMIT_KEYS, "driver_shared_bytes": _count, "extensions": _extension_flags},
+}
+
+
+def read_profile(path: Path) -> Profile:
+    try:
+        table = tomllib.loads(decode_text(path.read_bytes()))
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror or error}") from error
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"{path}: is not a TOML device profile: {error}") from error
+    version = table.get("format_version")
+    if version is None:
+        raise InputError(f"{path}: a device profile needs format_version = {FORMAT_VERSION}")
+    if version != FORMAT_VERSION:
+        raise InputError(
+            f"{path}: has format_version = {version!r}, and this kernelcheck reads {FORMAT_VERSION}"
+        )
+    return _convert(table, _KEYS, path, prefix="")
+
+
+def _convert(table: Mapping[str, object], schema: _Schema, path: Path, prefix: str) -> Profile:
+    profile: Profile = {}
+    for key, value in table.items():
+        rule = schema.get(key)
+        if rule is None:
+            close = difflib.get_close_matches(key, schema, n=1)
+            hint = f"did you mean {close[0]}?" if close else f"the keys are {', '.join(schema)}"
+            raise InputError(f"{path}: unknown key {prefix}{key}; {hint}")
+        if callable(rule):
+            try:
+                profile[key] = rule(value)
+            except ValueError as error:
+                raise InputError(f"{path}: {prefix}{key} {error}, not {value!r}") from None
+        elif isinstance(value, dict):
+            profile[key] = _convert(value, rule, path, f"{prefix}{key}.")
+        else:
+            raise InputError(f"{path}: {prefix}{key} must be a table, written [{prefix}{key}]")
+    return profile
+
+
+def merge(base: Profile, overrides: Profile) -> Profile:
+    return base | {
+        key: merge(base.get(key, {}), value) if isinstance(value, dict) else value
+        for key, value in overrides.items()
+    }
+
+
+def to_device(name: str, profile: Profile) -> Device:
+    return Device(
+        name=name,
+        cuda=CudaLimits(**profile["cuda"]) if "cuda" in profile else None,
+        opencl=_opencl_limits(profile["opencl"]) if "opencl" in profile else None,
+        absent_apis=profile.get("absent_apis", frozenset()),
+    )
+
+
+def _opencl_limits(table: Profile) -> OpenclLimits:
+    flags = table.get("extensions", {})
+    present = frozenset(name for name, flag in flags.items() if flag)
+    fields: Profile = table | {"extensions": Extensions(present, frozenset(flags) - present)}
+    return OpenclLimits(**fields)

@@ -1,0 +1,1 @@
+"""Live devices. A driver can crash or hang, so these modules run in a worker process."""

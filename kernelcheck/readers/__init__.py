@@ -1,0 +1,1 @@
+"""Bytes to `Module`. Nothing that is read here is ever loaded or run."""

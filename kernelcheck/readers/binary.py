@@ -1,0 +1,133 @@
+"""Bounds-checked views of a mapped file. Only `read` copies, so weights are never touched."""
+
+import io
+import mmap
+import struct
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any, BinaryIO, TypeVar
+
+from kernelcheck.support.files import decode_text
+
+T = TypeVar("T")
+
+
+class DamagedError(Exception):
+    """The bytes contradict their format. `read_module` adds the file's name."""
+
+
+@dataclass(frozen=True)
+class Region:
+    storage: bytes | mmap.mmap
+    start: int
+    size: int
+
+    @classmethod
+    def of(cls, storage: bytes | mmap.mmap) -> "Region":
+        return cls(storage, 0, len(storage))
+
+    def part(self, offset: int, size: int | None = None, what: str = "a record") -> "Region":
+        """The `size` bytes at `offset`, or all from there on."""
+        end = max(offset, self.size) if size is None else offset + size
+        if not 0 <= offset <= end <= self.size:
+            raise DamagedError(f"{what} ends at byte {end:,} of only {self.size:,}")
+        return Region(self.storage, self.start + offset, end - offset)
+
+    def read(self) -> bytes:
+        return self.storage[self.start : self.start + self.size]
+
+    def peek(self, size: int, offset: int = 0) -> bytes:
+        """Up to `size` bytes: fewer, or none, near the end."""
+        return self.storage[self.start + offset : self.start + min(offset + size, self.size)]
+
+    def text(self) -> str:
+        return decode_text(self.read()).rstrip("\0")
+
+    def unpack(self, layout: str, offset: int = 0, what: str = "a header") -> tuple[Any, ...]:
+        return struct.unpack(layout, self.part(offset, struct.calcsize(layout), what).read())
+
+    def c_string(self, offset: int) -> bytes:
+        end = next(self.find_all(b"\0", offset), self.size)
+        return self.part(offset, end - offset, "a name").read()
+
+    def find_all(self, needle: bytes, offset: int = 0) -> Iterator[int]:
+        position, end = self.start + offset, self.start + self.size
+        while (position := self.storage.find(needle, position, end)) >= 0:
+            yield position - self.start
+            position += 1
+
+    def contains(self, needle: bytes) -> bool:
+        return next(self.find_all(needle), None) is not None
+
+    def open(self) -> BinaryIO:
+        """A file object, for libraries that want one."""
+        return io.BufferedReader(_RegionStream(self))
+
+
+class _RegionStream(io.RawIOBase):
+    def __init__(self, region: Region) -> None:
+        self._region = region
+        self._position = 0
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        origins = {io.SEEK_SET: 0, io.SEEK_CUR: self._position, io.SEEK_END: self._region.size}
+        self._position = max(origins[whence] + offset, 0)
+        return self._position
+
+    def readinto(self, buffer: Any) -> int:
+        data = self._region.peek(len(buffer), self._position)
+        buffer[: len(data)] = data
+        self._position += len(data)
+        return len(data)
+
+
+class Cursor:
+    """Reads TVM's little-endian, length-prefixed encoding from front to back."""
+
+    def __init__(self, region: Region, position: int = 0) -> None:
+        self.region = region
+        self.position = position
+
+    @property
+    def remaining(self) -> int:
+        return self.region.size - self.position
+
+    def copy(self) -> "Cursor":
+        return Cursor(self.region, self.position)
+
+    def take(self, size: int) -> Region:
+        taken = self.region.part(self.position, size)
+        self.position += size
+        return taken
+
+    def u32(self) -> int:
+        return int.from_bytes(self.take(4).read(), "little")
+
+    def u64(self) -> int:
+        return int.from_bytes(self.take(8).read(), "little")
+
+    def string(self) -> Region:
+        return self.take(self.u64())
+
+    def name(self) -> str:
+        """A string that is short by nature, so that a wrong length cannot copy a gigabyte."""
+        string = self.string()
+        if string.size > 0xFFFF:
+            raise DamagedError(f"a name is {string.size:,} bytes long")
+        return string.text()
+
+    def array(self, item_bytes: int) -> Region:
+        return self.take(self.u64() * item_bytes)
+
+    def vector(self, read_item: Callable[["Cursor"], T]) -> list[T]:
+        count = self.u64()
+        # Every kind of item starts with at least one 8-byte field.
+        if count * 8 > self.remaining:
+            raise DamagedError(f"a list of {count:,} items has only {self.remaining:,} bytes")
+        return [read_item(self) for _ in range(count)]

@@ -1,0 +1,12 @@
+"""Ways to say that part of a file was not read."""
+
+from kernelcheck.vocabulary.findings import Problem, Rule, Severity
+from kernelcheck.vocabulary.modules import Module
+
+
+def unsupported(reason: str, remedy: str) -> Module:
+    return Module(gaps=(Problem(Rule.UNSUPPORTED, Severity.UNCHECKED, reason, remedy),))
+
+
+def unreadable(reason: str, remedy: str) -> Module:
+    return Module(gaps=(Problem(Rule.UNREADABLE, Severity.UNCHECKED, reason, remedy),))

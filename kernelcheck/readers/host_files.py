@@ -1,0 +1,85 @@
+"""Libraries, executables and objects: the TVM blobs inside, and any GPU code beside them."""
+
+from collections.abc import Callable, Iterator
+
+from kernelcheck.readers import gaps
+from kernelcheck.readers.binary import Region
+from kernelcheck.readers.hosts import coff, macho
+from kernelcheck.readers.nvidia import fatbin
+from kernelcheck.readers.tvm.blob import SYMBOL_SUFFIXES, blob_body, read_blob
+from kernelcheck.readers.tvm.search import search_device_modules
+from kernelcheck.vocabulary.modules import Module
+
+_SymbolFinder = Callable[[Region, tuple[bytes, ...]], set[int]]
+
+_PE_POINTER_OFFSET = 0x3C
+_AMD_BUNDLE_MAGIC = b"__CLANG_OFFLOAD_BUNDLE__"
+
+
+def read_host_file(file: Region) -> Module | None:
+    """None if the file is not ELF, PE, COFF or Mach-O."""
+    find_symbols = _symbol_finder(file)
+    if find_symbols is None:
+        return None
+    bodies = [blob_body(file, offset) for offset in sorted(find_symbols(file, SYMBOL_SUFFIXES))]
+    return sum(map(read_blob, bodies), Module()) + search_for_gpu_code(*_between(bodies, file))
+
+
+def search_for_gpu_code(*regions: Region) -> Module:
+    """What no symbol leads to: a stripped executable's blobs, and other compilers' kernels."""
+    module = sum(map(search_device_modules, regions), Module())
+    if module.programs:
+        module += gaps.unreadable(
+            "no symbol leads to its TVM blob, so it was searched for kernels "
+            "and some may have been missed",
+            "scan the archive that TVM exported, or the binary before it is stripped",
+        )
+    if fatbin_count := sum(map(_count_fatbins, regions)):
+        module += gaps.unsupported(
+            f"NVIDIA fatbins outside a TVM module are not measured, and it has {fatbin_count}",
+            "extract them with `cuobjdump -xelf all` and scan the cubins",
+        )
+    if any(region.contains(_AMD_BUNDLE_MAGIC) for region in regions):
+        module += gaps.unsupported(
+            "it holds a Clang offload bundle, whose kernels are not measured",
+            "test them on the device",
+        )
+    return module
+
+
+def _symbol_finder(file: Region) -> _SymbolFinder | None:
+    head = file.peek(64)
+    if head.startswith(b"\x7fELF"):
+        from kernelcheck.readers.hosts import elf
+
+        return elf.find_symbols
+    if _is_pe(file):
+        from kernelcheck.readers.hosts import pe
+
+        return pe.find_symbols
+    if macho.is_image(head):
+        return macho.find_symbols
+    return coff.find_symbols if coff.is_object(head) else None
+
+
+def _is_pe(file: Region) -> bool:
+    # Text can start with these two letters, but has no NUL where the header's offset is.
+    return file.peek(2) == b"MZ" and b"\0" in file.peek(4, _PE_POINTER_OFFSET)
+
+
+def _between(parts: list[Region], file: Region) -> Iterator[Region]:
+    position = 0
+    for part in parts:
+        start = part.start - file.start
+        yield file.part(position, max(start - position, 0))
+        position = start + part.size
+    yield file.part(position)
+
+
+def _count_fatbins(data: Region) -> int:
+    # Code that handles fatbins holds the magic too, but with no sensible length after it.
+    lengths = (
+        (offset, int.from_bytes(data.peek(8, offset + len(fatbin.MAGIC)), "little"))
+        for offset in data.find_all(fatbin.MAGIC)
+    )
+    return sum(0 < length < data.size - offset for offset, length in lengths)

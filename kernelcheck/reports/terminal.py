@@ -1,0 +1,41 @@
+"""What the text reports share."""
+
+import textwrap
+from collections.abc import Iterable, Sequence
+
+_WIDTH = 100
+_COLOURS = {"error": 31, "fail": 31, "warning": 33, "unchecked": 33, "incomplete": 33, "pass": 32}
+
+
+def printable(text: str) -> str:
+    """Names come from the input, and must not be able to move the cursor or start a line."""
+    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+
+
+def coloured(word: str, use_colour: bool) -> str:
+    return f"\x1b[1;{_COLOURS[word]}m{word}\x1b[0m" if use_colour else word
+
+
+def wrapped(text: str, indent: str = "") -> str:
+    return textwrap.fill(
+        printable(text),
+        _WIDTH,
+        initial_indent=indent,
+        subsequent_indent=indent,
+        break_long_words=False,
+        break_on_hyphens=False,
+    )
+
+
+def table(
+    rows: Iterable[Sequence[str]], alignments: Sequence[str], headers: Sequence[str] = ()
+) -> str:
+    from tabulate import tabulate
+
+    cells = [[printable(cell) for cell in row] for row in rows]
+    style = "simple" if headers else "plain"
+    return tabulate(cells, headers, style, colalign=alignments, disable_numparse=True)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}" + ("" if count == 1 else "s")

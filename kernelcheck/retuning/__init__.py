@@ -1,0 +1,1 @@
+"""Reschedule the functions that overflow, and prove the result before it is written."""

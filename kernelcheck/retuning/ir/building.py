@@ -1,0 +1,128 @@
+"""Build IR with TVM, and note the launches that its host code makes."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import tvm
+from tvm import tirx
+
+from kernelcheck.readers.tvm.function_info import uses_dynamic_shared
+from kernelcheck.retuning.exchange import BuildTarget, GeneratedCode, HostCall, Tensor
+from kernelcheck.retuning.ir.nodes import Node, constant, find_all
+from kernelcheck.vocabulary.launches import Extent
+from kernelcheck.vocabulary.modules import Api, Kernel
+
+
+def primitive_functions(module: Node) -> dict[str, Node]:
+    functions = {name.name_hint: function for name, function in module.functions.items()}
+    return {name: f for name, f in sorted(functions.items()) if isinstance(f, tirx.PrimFunc)}
+
+
+def gpu_target(function: Node) -> Node | None:
+    target = function.attrs.get("target")
+    return target if target is not None and "gpu" in target.keys else None
+
+
+def tvm_target(module: Node, wanted: BuildTarget) -> Node:
+    """What the IR asks for, as far as that agrees with `wanted`."""
+    declared = next(filter(None, map(gpu_target, primitive_functions(module).values())), None)
+    is_same_api = declared is not None and declared.kind.name == wanted.api
+    options = dict(declared.export()) if declared and is_same_api else {"kind": str(wanted.api)}
+    options.pop("host", None)
+    options.pop("tag", None)
+    if wanted.api is Api.CUDA:
+        options["arch"] = str(wanted.architecture)
+    if wanted.host_triple:
+        return tvm.target.Target(options, host={"kind": "llvm", "mtriple": wanted.host_triple})
+    return tvm.target.Target(options, host=(declared and declared.host) or "llvm")
+
+
+def retargeted(module: Node, target: Node) -> Node:
+    result = module.clone()
+    for name, function in primitive_functions(module).items():
+        if gpu_target(function) is not None:
+            result[name] = function.with_attr("target", target)
+    return result
+
+
+def build(module: Node, wanted: BuildTarget) -> Node:
+    target = tvm_target(module, wanted)
+    module = retargeted(module, target)
+    if len(primitive_functions(module)) == len(module.functions):
+        return tirx.build(module, target)
+    # The pipeline that only lowers. The default one for a GPU would also schedule and fuse.
+    return tvm.compile(module, target, relax_pipeline="default_build").mod
+
+
+def generate(module: Node, wanted: BuildTarget) -> GeneratedCode:
+    hosts: dict[str, Node] = {}
+
+    @tvm.instrument.pass_instrument  # type: ignore[untyped-decorator, unused-ignore]
+    class KeepHostFunctions:
+        def run_before_pass(self, lowered: Node, info: Any) -> None:
+            # The last moment at which a launch still names its buffers.
+            if info.name.endswith("MakePackedAPI"):
+                hosts.update(primitive_functions(lowered))
+
+    with tvm.transform.PassContext(instruments=[KeepHostFunctions()]):
+        built = build(module, wanted)
+    return GeneratedCode(
+        source="\n".join(_device_sources(built, wanted.api)),
+        calls=tuple(call for name, host in hosts.items() for call in _calls(name, host)),
+        intermediates=tuple(
+            Tensor(
+                tuple(constant(n) or 0 for n in buffer.shape), str(buffer.dtype), is_written=True
+            )
+            for host in hosts.values()
+            if _launches(host)
+            for buffer in _intermediates(host)
+        ),
+    )
+
+
+def _device_sources(module: Node, api: Api) -> Iterator[str]:
+    if module.kind == api:
+        yield module.inspect_source()
+    for imported in module.imports:
+        yield from _device_sources(imported, api)
+
+
+def _launches(host: Node) -> list[Node]:
+    calls = find_all(host.body, tvm.ir.Call)
+    return [call for call in calls if isinstance(call.attrs, tirx.CallFFIKernelAttr)]
+
+
+def _intermediates(host: Node) -> list[Node]:
+    return [allocation.buffer for allocation in find_all(host.body, tirx.AllocBuffer)]
+
+
+def _calls(name: str, host: Node) -> Iterator[HostCall]:
+    positions = {buffer: i for i, buffer in enumerate([*host.params, *_intermediates(host)])}
+    for view in find_all(host.body, tirx.DeclBuffer):
+        if (position := _position(view.data, positions)) is not None:
+            positions[view.buffer] = position
+
+    for launch in _launches(host):
+        tags = [str(tag) for tag in launch.attrs.launch_params]
+        kernel, *arguments = launch.args
+        first_size = len(arguments) - len(tags)
+        sizes = dict(zip(tags, map(constant, arguments[first_size:]), strict=False))
+        buffers = [_position(argument, positions) for argument in arguments[:first_size]]
+        yield HostCall(
+            function=name,
+            kernel=Kernel(kernel.value, None if uses_dynamic_shared(tags) else 0),
+            buffers=None if None in buffers else tuple(b for b in buffers if b is not None),
+            grid=_extent(sizes, "blockIdx"),
+            block=_extent(sizes, "threadIdx"),
+        )
+
+
+def _position(pointer: Node, positions: dict[Node, int]) -> int | None:
+    """`pointer` is `buffer.data`, or something that cannot be passed to a kernel from here."""
+    is_buffer_data = isinstance(pointer, tvm.ir.Call) and len(pointer.args) == 1
+    return positions.get(pointer.args[0]) if is_buffer_data else None
+
+
+def _extent(sizes: dict[str, int | None], kind: str) -> Extent | None:
+    x, y, z = (sizes.get(f"{kind}.{axis}", 1) for axis in "xyz")
+    return None if x is None or y is None or z is None else (x, y, z)

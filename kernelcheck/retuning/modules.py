@@ -1,0 +1,85 @@
+"""Repair every failing function of a module, and write the result."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from kernelcheck.readers.containers import read_module
+from kernelcheck.retuning import request
+from kernelcheck.retuning.functions import Build, Repairer
+from kernelcheck.retuning.tvm_worker import TvmWorker
+from kernelcheck.scanning.modules import scan_modules
+from kernelcheck.support.files import staged
+from kernelcheck.support.worker import WorkerError
+from kernelcheck.vocabulary.devices import Device
+from kernelcheck.vocabulary.errors import InputError, KernelcheckError, RepairError, UsageError
+from kernelcheck.vocabulary.findings import Rule, Severity
+from kernelcheck.vocabulary.modules import Api
+from kernelcheck.vocabulary.repairs import RetuneReport
+
+_TILING_RULES = {Rule.SHARED_MEMORY}
+
+
+def repair_module(
+    name: str, ir: str, devices: Sequence[Device], output: Path, api: Api | None, triple: str | None
+) -> RetuneReport:
+    with TvmWorker() as tvm:
+        with _blamed_on(UsageError, "TVM does not start"):
+            tvm.start()
+        with _blamed_on(InputError, f"{name}: cannot be retuned"):
+            declared_api = tvm.declared_api(ir)
+            target = request.choose_target(api or declared_api, devices, triple)
+            repairer = Repairer(name, target, devices, tvm)
+            original = repairer.build(ir)
+        _check_repairable(original)
+
+        functions = list(dict.fromkeys(call.function for call in original.code.calls))
+        repairs = {}
+        for function in filter(original.findings_of, functions):
+            with _blamed_on(RepairError, f"{function} was not repaired"):
+                repairs[function] = repairer.repair(original, function)
+
+        with _blamed_on(UsageError, f"{output}: was not written"):
+            replacements = {function: new_ir for function, (new_ir, _) in repairs.items()}
+            _write(tvm.replace_functions(ir, replacements, target), repairer, output)
+    return RetuneReport(
+        output=str(output),
+        api=target.api,
+        devices=tuple(device.name for device in devices),
+        repairs=tuple(repair for _, repair in repairs.values()),
+        unchanged=tuple(function for function in functions if function not in repairs),
+    )
+
+
+@contextmanager
+def _blamed_on(kind: type[KernelcheckError], subject: str) -> Iterator[None]:
+    """Say which step failed, for errors that only give a cause."""
+    try:
+        yield
+    except WorkerError as error:
+        raise kind(f"{subject}: {error}") from error
+    except RepairError as error:
+        raise RepairError(f"{subject}: {error}") from error
+
+
+def _check_repairable(original: Build) -> None:
+    for finding in original.report.findings:
+        if finding.severity is Severity.UNCHECKED:
+            raise UsageError(f"cannot tell what fits: {finding.message}; {finding.remedy}")
+        if finding.rule not in _TILING_RULES:
+            raise RepairError(f"no tiling repairs this: {finding.message}; {finding.remedy}")
+
+
+def _write(ir: str, repairer: Repairer, output: Path) -> None:
+    """Scan the very thing that is about to be handed over."""
+    with staged(output) as draft:
+        if output.suffix == request.IR_SUFFIX:
+            draft.write_text(ir, encoding="utf-8")
+            report = repairer.build(ir).report
+        else:
+            repairer.tvm.export(ir, repairer.target, draft)
+            report = scan_modules({str(output): read_module(draft)}, repairer.devices)
+        if report.findings:
+            raise RepairError(
+                f"the rebuilt module does not scan clean: {report.findings[0].message}"
+            )

@@ -1,0 +1,1 @@
+"""Pure functions from usage and limits to problems."""

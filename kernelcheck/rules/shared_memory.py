@@ -1,0 +1,104 @@
+"""On-chip memory for one block: CUDA's `__shared__`, OpenCL's `__local`."""
+
+from collections.abc import Iterable, Iterator
+
+from kernelcheck.rules.case import Case, unknown_limit
+from kernelcheck.vocabulary.devices import CudaLimits, OpenclLimits
+from kernelcheck.vocabulary.findings import Contribution, Problem, Rule, Severity, describe_excess
+from kernelcheck.vocabulary.modules import Api, CodeKind
+from kernelcheck.vocabulary.usage import SharedBuffer, padded_bytes
+
+_WORDS = {Api.CUDA: "shared memory per block", Api.OPENCL: "local memory per work-group"}
+_DRIVER_ADDITION = "added by NVIDIA's OpenCL compiler"
+
+# Reports show NVIDIA's extra byte padded to 4 ahead of floats. Wider padding is only predicted.
+_CONFIRMED_ALIGNMENT_BYTES = 4
+
+
+def check_shared_memory(case: Case) -> Iterator[Problem]:
+    limit = case.limits.shared_bytes_per_block
+    if limit is None:
+        if case.usage.static_shared_bytes:
+            yield unknown_limit(
+                case, Rule.SHARED_MEMORY, "shared_bytes_per_block", case.usage.static_shared_bytes
+            )
+    elif isinstance(case.limits, OpenclLimits):
+        yield from _check_estimate(case, limit, case.limits.driver_shared_bytes)
+    elif isinstance(case.limits, CudaLimits):
+        yield from _check_exact(case, limit, case.limits.optin_shared_bytes_per_block or limit)
+    if case.kernel.dynamic_shared_bytes is None:
+        yield Problem(
+            Rule.SHARED_MEMORY,
+            Severity.UNCHECKED,
+            "its dynamic shared memory is sized by the host code, which is not read",
+            "compare the size in the kernel's schedule with the device's limit",
+        )
+
+
+def _check_exact(case: Case, limit: int, optin_limit: int) -> Iterator[Problem]:
+    used = case.usage.static_shared_bytes
+    parts = _padded_to(used, _buffer_parts(case.usage.buffers)) if case.usage.buffers else []
+    if not (case.architecture and case.architecture.suffix == "a"):
+        if used > limit:
+            yield _overflow(case, Severity.ERROR, used, limit, parts)
+    # From CUDA 13, an `a` target may declare statically all that it could ask for at launch.
+    elif used > optin_limit:
+        yield _overflow(case, Severity.ERROR, used, optin_limit, parts)
+    elif used > limit and case.code_kind is not CodeKind.CUBIN:
+        why = f"CUDA 12 refuses that, and CUDA 13 accepts it for {case.architecture}"
+        yield _overflow(case, Severity.WARNING, used, limit, parts, why)
+
+
+def _check_estimate(case: Case, limit: int, driver_bytes: int) -> Iterator[Problem]:
+    """An error on the least that any compiler allocates, a warning on the most."""
+    kept = [buffer for buffer in case.usage.buffers if buffer.kept_bytes]
+    least_parts = [Contribution(b.name, b.kept_bytes, b.type_name) for b in kept]
+    least_parts += _driver_part(kept, driver_bytes)
+    least = _total(least_parts)
+    if least > limit:
+        yield _overflow(case, Severity.ERROR, least, limit, least_parts)
+        return
+    buffers = case.usage.buffers
+    most = padded_bytes(buffers, driver_bytes)
+    if buffers and most > limit:
+        parts = _padded_to(most, _buffer_parts(buffers) + _driver_part(buffers, driver_bytes))
+        why = f"an estimate: without padding and unused buffers it is {least:,} B, which fits"
+        yield _overflow(case, Severity.WARNING, most, limit, parts, why)
+
+
+def _driver_part(buffers: Iterable[SharedBuffer], driver_bytes: int) -> list[Contribution]:
+    alignments = [buffer.alignment_bytes for buffer in buffers]
+    if not driver_bytes or not alignments:
+        return []
+    padding = -driver_bytes % min(*alignments, _CONFIRMED_ALIGNMENT_BYTES)
+    return [Contribution(_DRIVER_ADDITION, driver_bytes + padding)]
+
+
+def _buffer_parts(buffers: Iterable[SharedBuffer]) -> list[Contribution]:
+    return [Contribution(buffer.name, buffer.size_bytes, buffer.type_name) for buffer in buffers]
+
+
+def _padded_to(total_bytes: int, parts: list[Contribution]) -> list[Contribution]:
+    rest = total_bytes - _total(parts)
+    name = "padding for alignment" if rest > 0 else "dropped by the compiler"
+    return [*parts, Contribution(name, rest)] if rest else parts
+
+
+def _total(parts: Iterable[Contribution]) -> int:
+    return sum(part.size_bytes for part in parts)
+
+
+def _overflow(
+    case: Case, severity: Severity, used: int, limit: int, parts: list[Contribution], why: str = ""
+) -> Problem:
+    verb = "needs" if severity is Severity.ERROR else "may need"
+    reason = describe_excess(used, limit, f"{case.api.label} {_WORDS[case.api]}", verb)
+    return Problem(
+        Rule.SHARED_MEMORY,
+        severity,
+        f"{reason}; {why}" if why else reason,
+        f"shrink the buffers; for a TVM convolution, {case.retune_command}",
+        used=used,
+        limit=limit,
+        breakdown=tuple(sorted(parts, key=lambda part: -part.size_bytes)),
+    )

@@ -1,0 +1,1 @@
+"""Read, choose the image, measure, judge."""

@@ -1,0 +1,1 @@
+"""Processes and files: plumbing that knows nothing of kernels."""

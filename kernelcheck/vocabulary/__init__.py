@@ -1,0 +1,1 @@
+"""The frozen values and errors that every layer shares. No I/O happens here."""

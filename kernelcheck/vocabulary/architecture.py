@@ -1,0 +1,28 @@
+"""NVIDIA's `sm_XY` names."""
+
+import re
+from dataclasses import dataclass
+from typing import Self
+
+_NAME = re.compile(r"sm_([0-9]{2,3})([af]?)")
+
+
+@dataclass(frozen=True, order=True)
+class Architecture:
+    number: int
+    suffix: str = ""
+    """`a` ties code to one architecture, `f` to one family."""
+
+    @classmethod
+    def parse(cls, name: str) -> Self:
+        match = _NAME.fullmatch(name)
+        if match is None:
+            raise ValueError(f"{name!r} is not an architecture such as sm_86")
+        return cls(int(match[1]), match[2])
+
+    @property
+    def major(self) -> int:
+        return self.number // 10
+
+    def __str__(self) -> str:
+        return f"sm_{self.number}{self.suffix}"

@@ -1,0 +1,22 @@
+"""The errors that reach users. Each message is one line that names the cause."""
+
+
+class KernelcheckError(Exception):
+    """The base of every error that kernelcheck raises on purpose."""
+
+
+class UsageError(KernelcheckError):
+    """The request cannot be carried out as given: an unknown device, a missing extra."""
+
+
+class InputError(KernelcheckError):
+    """A named file is missing, damaged or of no known kind."""
+
+
+class RepairError(KernelcheckError):
+    """No repair was found and proved. Nothing was written."""
+
+
+def install_command(extra: str) -> str:
+    # Double quotes are the only kind that cmd.exe, PowerShell and POSIX shells all accept.
+    return f'pip install "kernelcheck[{extra}]"'

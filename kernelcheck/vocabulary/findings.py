@@ -1,0 +1,76 @@
+"""What a scan has to say."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+
+class Rule(StrEnum):
+    SHARED_MEMORY = "shared-memory"
+    CONSTANT_MEMORY = "constant-memory"
+    PARAMETER_SIZE = "parameter-size"
+    EXTENSION = "extension"
+    COMPILATION = "compilation"
+    KERNEL_IMAGE = "kernel-image"
+    UNSUPPORTED = "unsupported"
+    UNREADABLE = "unreadable"
+
+
+class Severity(StrEnum):
+    ERROR = "error"
+    """The device will refuse."""
+    WARNING = "warning"
+    """The device may refuse."""
+    UNCHECKED = "unchecked"
+    """It could not be read, measured or judged. This never counts as fitting."""
+
+
+@dataclass(frozen=True)
+class Contribution:
+    """One part of the total that a finding reports: a buffer, padding, a driver's addition."""
+
+    name: str
+    size_bytes: int
+    type_name: str | None = None
+
+
+@dataclass(frozen=True)
+class Problem:
+    """What a reader, a compiler or a rule found, before it is tied to an input and a device."""
+
+    rule: Rule
+    severity: Severity
+    reason: str
+    remedy: str
+    kernel: str | None = None
+    used: int | None = None
+    limit: int | None = None
+    breakdown: tuple[Contribution, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Finding:
+    rule: Rule
+    severity: Severity
+    device: str | None
+    input: str
+    kernel: str | None
+    kernel_id: str | None
+    used: int | None
+    limit: int | None
+    reason: str
+    remedy: str
+    breakdown: tuple[Contribution, ...]
+
+    @property
+    def message(self) -> str:
+        """The finding in one line that stands alone."""
+        on_device = f" on {self.device}" if self.device else ""
+        return f"{self.kernel or self.input}{on_device}: {self.reason}"
+
+
+def describe_excess(used_bytes: int, limit_bytes: int, what: str, verb: str = "needs") -> str:
+    """Word an overflow in hex, as compilers print it, and in decimal, as people read it."""
+    return (
+        f"{used_bytes:#x} > {limit_bytes:#x}: {verb} {used_bytes:,} B of {what}, "
+        f"limit {limit_bytes:,} B ({used_bytes - limit_bytes:,} over)"
+    )

@@ -1,0 +1,35 @@
+"""What a kernel was measured to need."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class SharedBuffer:
+    """One `__shared__` (CUDA) or `__local` (OpenCL) variable."""
+
+    name: str
+    size_bytes: int
+    alignment_bytes: int
+    kept_bytes: int
+    """How much of it survives every compiler: 0 for a buffer that is never really used."""
+    type_name: str | None = None
+
+
+@dataclass(frozen=True)
+class Usage:
+    kernel: str
+    static_shared_bytes: int
+    buffers: tuple[SharedBuffer, ...] = ()
+    registers: int | None = None
+    private_bytes: int | None = None
+    estimated: bool = False
+    """True when the device's own compiler may pad or drop `buffers` differently."""
+
+
+def padded_bytes(buffers: Iterable[SharedBuffer], start_bytes: int = 0) -> int:
+    """Where the buffers end when each is aligned in turn, as ptxas lays them out."""
+    end = start_bytes
+    for buffer in buffers:
+        end += -end % buffer.alignment_bytes + buffer.size_bytes
+    return end
