@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 
 from kernelcheck.readers import gaps
 from kernelcheck.readers.binary import Region
-from kernelcheck.readers.hosts import coff, macho
+from kernelcheck.readers.hosts import coff, macho, pe
 from kernelcheck.readers.nvidia import fatbin
 from kernelcheck.readers.tvm.blob import SYMBOL_SUFFIXES, blob_body, read_blob
 from kernelcheck.readers.tvm.search import search_device_modules
@@ -12,7 +12,6 @@ from kernelcheck.vocabulary.modules import Module
 
 _SymbolFinder = Callable[[Region, tuple[bytes, ...]], set[int]]
 
-_PE_POINTER_OFFSET = 0x3C
 _AMD_BUNDLE_MAGIC = b"__CLANG_OFFLOAD_BUNDLE__"
 
 
@@ -53,18 +52,11 @@ def _symbol_finder(file: Region) -> _SymbolFinder | None:
         from kernelcheck.readers.hosts import elf
 
         return elf.find_symbols
-    if _is_pe(file):
-        from kernelcheck.readers.hosts import pe
-
+    if pe.is_image(file):
         return pe.find_symbols
     if macho.is_image(head):
         return macho.find_symbols
     return coff.find_symbols if coff.is_object(head) else None
-
-
-def _is_pe(file: Region) -> bool:
-    # Text can start with these two letters, but has no NUL where the header's offset is.
-    return file.peek(2) == b"MZ" and b"\0" in file.peek(4, _PE_POINTER_OFFSET)
 
 
 def _between(parts: list[Region], file: Region) -> Iterator[Region]:

@@ -1,13 +1,19 @@
 """Tighten the tiling that failed, cheapest first, until it fits by arithmetic alone."""
 
 import heapq
+import operator
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import islice
 
 from kernelcheck.retuning.cost import traffic_cost
 from kernelcheck.retuning.tiling import Split, Tiling, Workload, grid, shared_bytes
 from kernelcheck.vocabulary.devices import Limits
 from kernelcheck.vocabulary.launches import Extent
+
+# A tiling is given up once this many cheaper ones are at least as small in every way. Without
+# that, a very tight limit sends the search through every tiling there is.
+_MAX_BETTER_RIVALS = 2
 
 
 def fitting_tilings(
@@ -16,14 +22,21 @@ def fitting_tilings(
     """Candidates to compile. Ask for the next only if the last did not fit after all.
 
     Each has a smaller footprint than the one before, since the formula leaves out padding.
+    An unknown limit prunes nothing here: the scan of the generated code reports it.
     """
     ceiling_bytes = None
     queue, seen = [(0, failed)], {failed}
+    rivals: list[tuple[int, ...]] = []
     while queue:
         _, tiling = heapq.heappop(queue)
         footprint_bytes = shared_bytes(workload, tiling)
+        demands = (footprint_bytes, *tiling.block)
+        # Tightening only adds blocks, so a grid that is too large is a dead end.
+        if _is_outdone(demands, rivals) or not _grid_fits(grid(workload, tiling), limits):
+            continue
+        rivals.append(demands)
         is_smaller = ceiling_bytes is None or footprint_bytes < ceiling_bytes
-        if is_smaller and all(_fits(workload, tiling, footprint_bytes, each) for each in limits):
+        if is_smaller and all(_block_fits(tiling, footprint_bytes, each) for each in limits):
             yield tiling
             ceiling_bytes = footprint_bytes
         for tighter in set(_one_step_tighter(workload, tiling)) - seen:
@@ -35,13 +48,20 @@ def tightest(workload: Workload) -> Tiling:
     return Tiling((Split(1, 1, 1),) * len(workload.spatial), (1,) * len(workload.reduction))
 
 
-def _fits(workload: Workload, tiling: Tiling, footprint_bytes: int, limits: Limits) -> bool:
-    """An unknown limit prunes nothing. The scan of the generated code reports it."""
+def _is_outdone(demands: tuple[int, ...], rivals: list[tuple[int, ...]]) -> bool:
+    better = (rival for rival in reversed(rivals) if all(map(operator.le, rival, demands)))
+    return len(list(islice(better, _MAX_BETTER_RIVALS))) == _MAX_BETTER_RIVALS
+
+
+def _grid_fits(sizes: Extent, limits: Sequence[Limits]) -> bool:
+    return all(_within_each(sizes, each.max_grid) for each in limits)
+
+
+def _block_fits(tiling: Tiling, footprint_bytes: int, limits: Limits) -> bool:
     return (
         _within(footprint_bytes, limits.shared_bytes_per_block)
         and _within(tiling.threads, limits.max_threads_per_block)
         and _within_each(tiling.block, limits.max_block)
-        and _within_each(grid(workload, tiling), limits.max_grid)
     )
 
 

@@ -23,8 +23,6 @@ class Usage:
     buffers: tuple[SharedBuffer, ...] = ()
     registers: int | None = None
     private_bytes: int | None = None
-    estimated: bool = False
-    """True when the device's own compiler may pad or drop `buffers` differently."""
 
 
 def padded_bytes(buffers: Iterable[SharedBuffer], start_bytes: int = 0) -> int:

@@ -11,7 +11,7 @@ from pathlib import Path
 from kernelcheck.compilers.cuda import toolkits
 from kernelcheck.compilers.cuda.refusals import parse_refusal
 from kernelcheck.compilers.measurement import Measurement, compilation_error, unmeasured
-from kernelcheck.readers.nvidia.ptx import shared_buffers
+from kernelcheck.readers.nvidia.ptx import shared_buffers, without_kernels
 from kernelcheck.vocabulary.architecture import Architecture
 from kernelcheck.vocabulary.errors import install_command
 from kernelcheck.vocabulary.findings import Problem
@@ -78,6 +78,16 @@ def oldest_target_from(architecture: Architecture) -> Architecture:
 
 
 def measure_ptx(text: str, architecture: Architecture, *options: str) -> Measurement:
+    first = _assemble(text, architecture, options)
+    # Some refusals stop ptxas before it prints any figure. Take those kernels out and go again.
+    rest = without_kernels(text, {p.kernel for p in first.problems}) if first.problems else text
+    if first.usages or rest == text:
+        return first
+    second = measure_ptx(rest, architecture, *options)
+    return Measurement(second.usages, first.problems + second.problems)
+
+
+def _assemble(text: str, architecture: Architecture, options: tuple[str, ...]) -> Measurement:
     ptxas = next((p for p in installed() if architecture in p.architectures), None)
     if ptxas is None:
         return toolkits.no_compiler("ptxas", architecture)
@@ -129,5 +139,5 @@ def _problems(log: str) -> tuple[Problem, ...]:
             refusals.append(refusal)
         elif _SHARED_OVERFLOW not in message and _SUMMARY not in message:
             others.append(compilation_error(f"PTX {line}: {message}" if line else message))
-    # One mistake in the text sets off many more.
-    return (*refusals, *others[:1])
+    # One mistake sets off many more messages, and a refusal is repeated without its numbers.
+    return tuple(refusals or others[:1])

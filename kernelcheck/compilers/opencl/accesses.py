@@ -1,11 +1,13 @@
 """Every read and write that a kernel can make, and what each value read goes on to feed."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
 from clang.cindex import CursorKind, TypeKind
 
 from kernelcheck.compilers.opencl import front_end
+from kernelcheck.compilers.opencl.constants import Constants
 from kernelcheck.compilers.opencl.front_end import Node, children, identity
 
 OUTSIDE = 0
@@ -13,6 +15,7 @@ OUTSIDE = 0
 
 _OBSERVED = frozenset({OUTSIDE})
 _ADDRESS_TYPES = (TypeKind.POINTER, TypeKind.CONSTANTARRAY, TypeKind.INCOMPLETEARRAY)
+_JUMP_TARGETS = (CursorKind.LABEL_STMT, CursorKind.CASE_STMT, CursorKind.DEFAULT_STMT)
 _VARIABLES = (CursorKind.VAR_DECL, CursorKind.PARM_DECL)
 _WRAPPERS = (CursorKind.PAREN_EXPR, CursorKind.UNEXPOSED_EXPR, CursorKind.MEMBER_REF_EXPR)
 
@@ -20,8 +23,6 @@ _WRAPPERS = (CursorKind.PAREN_EXPR, CursorKind.UNEXPOSED_EXPR, CursorKind.MEMBER
 @dataclass(frozen=True)
 class Access:
     is_write: bool
-    feeds: frozenset[int]
-    """The variables that a value read flows into."""
     indices: tuple[Node, ...] | None
     """None when the element is reached through a pointer."""
     size_bytes: int
@@ -32,8 +33,15 @@ class Access:
 
 @dataclass(frozen=True)
 class _Context:
-    feeds: frozenset[int] = _OBSERVED
+    feeds: frozenset[int] = frozenset()
+    """Empty for a statement, whose value is thrown away."""
     scope: int = 0
+
+    def into(self, variables: Iterable[int]) -> "_Context":
+        return _Context(frozenset(variables), self.scope)
+
+    def observed(self) -> "_Context":
+        return self.into(_OBSERVED)
 
 
 @dataclass
@@ -54,9 +62,13 @@ class AccessFinder:
 
     def __init__(self, kernel: Node) -> None:
         self.accesses: dict[int, list[Access]] = defaultdict(list)
+        self.flows: dict[int, set[int]] = defaultdict(set)
+        """For each variable, those that its value feeds."""
+        self._is_plain: dict[int, bool] = {}
         self.functions: dict[int, Node] = {identity(kernel): kernel}
         self._pointees: dict[int, set[int]] = {}
         self._calls_followed: set[tuple[int, tuple[frozenset[int], ...]]] = set()
+        self._constants = Constants()
         self._scopes = 0
         self._barriers = 0
         # A stack and not recursion: generated expressions nest deeper than Python allows.
@@ -66,37 +78,52 @@ class AccessFinder:
             pending += reversed(_VISITORS.get(node.kind, AccessFinder._other)(self, node, context))
 
     def _other(self, node: Node, context: _Context) -> _Work:
-        return [(child, context) for child in children(node)]
+        return [(operand, context) for operand in front_end.operands(node)]
 
     def _nothing(self, _node: Node, _context: _Context) -> _Work:
         return []
 
     def _block(self, node: Node, context: _Context) -> _Work:
-        work = []
-        for statement in children(node):
-            if statement.kind == CursorKind.LABEL_STMT:
-                return self._other(node, context)
-            work.append((statement, context))
-        returns = [i for i, (n, _) in enumerate(work) if n.kind == CursorKind.RETURN_STMT]
-        is_switch = any(n.kind in (CursorKind.CASE_STMT, CursorKind.DEFAULT_STMT) for n, _ in work)
-        return work[: returns[0] + 1] if returns and not is_switch else work
+        statements = children(node)
+        kinds = [statement.kind for statement in statements]
+        if CursorKind.RETURN_STMT in kinds and not any(kind in _JUMP_TARGETS for kind in kinds):
+            statements = statements[: kinds.index(CursorKind.RETURN_STMT) + 1]
+        return [(statement, context) for statement in statements]
+
+    def _label(self, node: Node, context: _Context) -> _Work:
+        self._constants.forget_all()
+        return self._other(node, context)
+
+    def _return(self, node: Node, context: _Context) -> _Work:
+        return self._other(node, context.observed())
 
     def _choice(self, node: Node, context: _Context) -> _Work:
         condition, *branches = children(node)
-        value = front_end.integer_value(condition)
+        value = self._constants.value(condition)
         if value is not None:
             return [(branch, context) for branch in (branches[:1] if value else branches[1:])]
-        return [(condition, context), *((branch, self._inside(context)) for branch in branches)]
+        return [(condition, context.observed()), *((b, self._inside(context)) for b in branches)]
 
     def _loop(self, node: Node, context: _Context) -> _Work:
         parts = children(node)
-        # libclang omits a `for` loop's empty clauses, so only a full one shows its condition.
-        position = {(CursorKind.WHILE_STMT, 2): 0, (CursorKind.FOR_STMT, 4): 1}
-        condition = position.get((node.kind, len(parts)))
-        if condition is not None and front_end.integer_value(parts[condition]) == 0:
+        if self._never_entered(node, parts):
             return []
+        self._constants.forget_all()
         inside = self._inside(context)
-        return [(part, inside) for part in parts]
+        body = parts[0 if node.kind == CursorKind.DO_STMT else -1]
+        return [(part, inside if part is body else inside.observed()) for part in parts]
+
+    def _never_entered(self, loop: Node, parts: list[Node]) -> bool:
+        if loop.kind == CursorKind.WHILE_STMT:
+            return self._constants.value(parts[0]) == 0
+        # libclang omits a `for` loop's empty clauses, so only a full one shows its condition.
+        if loop.kind == CursorKind.FOR_STMT and len(parts) == 4:
+            if parts[0].kind != CursorKind.DECL_STMT:
+                return front_end.integer_value(parts[1]) == 0
+            for variable in children(parts[0]):
+                self._constants.declare(variable)
+            return self._constants.value(parts[1]) == 0
+        return False
 
     def _inside(self, context: _Context) -> _Context:
         self._scopes += 1
@@ -106,11 +133,16 @@ class AccessFinder:
         expressions = [child for child in children(node) if child.kind.is_expression()]
         if expressions and _is_pointer(node):
             return self._point(identity(node), expressions[-1], context)
-        into = replace(context, feeds=frozenset({identity(node)}))
-        return [(expression, into) for expression in expressions]
+        # A loop's own counter is declared with the loop's clauses, which are observed.
+        if not context.feeds:
+            self._constants.declare(node)
+        return [(expression, context.into({identity(node)})) for expression in expressions]
 
     def _binary(self, node: Node, context: _Context) -> _Work:
-        if front_end.binary_operator(node) != "=":
+        operator = front_end.binary_operator(node)
+        if operator in ("&&", "||"):
+            return self._other(node, context if context.feeds else context.observed())
+        if operator != "=":
             return self._other(node, context)
         target, value = children(node)
         if target.kind == CursorKind.DECL_REF_EXPR and _is_pointer(target):
@@ -118,27 +150,38 @@ class AccessFinder:
         return self._store(target, [value], context)
 
     def _update(self, node: Node, context: _Context) -> _Work:
-        """`+=` and its kind. The old value feeds only the new one."""
+        """`+=`, `++` and their kind. As a statement, the old value feeds only the new one."""
         target, *values = children(node)
         if _is_pointer(target):
-            return [(value, context) for value in values]
-        return self._store(target, values, context)
+            return [(value, context.observed()) for value in values]
+        return self._store(target, values, context) + ([(target, context)] if context.feeds else [])
 
     def _unary(self, node: Node, context: _Context) -> _Work:
         operator = front_end.unary_operator(node)
         if operator in ("*", "&"):
             return self._load(node, context)
         if operator in ("++", "--") and not _is_pointer(node):
-            # Its value may be used too, as in `tile[count++]`.
-            return self._update(node, context) + self._other(node, context)
+            return self._update(node, context)
         return self._other(node, context)
+
+    def _variable(self, node: Node, context: _Context) -> _Work:
+        """A short cut for private scalars, which are most of what a generated kernel names."""
+        declaration = front_end.referenced(node)
+        variable = identity(declaration)
+        if variable not in self._is_plain:
+            is_plain = not _is_address(declaration) and not front_end.is_local(declaration.type)
+            self._is_plain[variable] = is_plain
+        if not self._is_plain[variable]:
+            return self._load(node, context)
+        self.flows[variable] |= context.feeds
+        return []
 
     def _load(self, node: Node, context: _Context) -> _Work:
         place = self._locate(node)
         if _is_address(node):
             # An address that goes where it cannot be followed may be used in any way.
             place.is_direct = False
-            context = replace(context, feeds=_OBSERVED)
+            context = context.observed()
             self._record(node, place, context, is_write=True)
         self._record(node, place, context, is_write=False)
         return [(operand, context) for operand in place.operands]
@@ -148,13 +191,14 @@ class AccessFinder:
         place.is_direct &= not _is_address(target)
         self._record(target, place, context, is_write=True)
         # An assignment inside a larger expression passes its value on as well.
-        feeds = frozenset(place.variables) | (context.feeds - _OBSERVED)
-        return [(node, replace(context, feeds=feeds)) for node in (*place.operands, *values)]
+        into = context.into(place.variables | context.feeds)
+        return [(node, into) for node in (*place.operands, *values)]
 
     def _point(self, pointer: int, address: Node, context: _Context) -> _Work:
         place = self._locate(address)
         self._pointees.setdefault(pointer, set()).update(place.variables)
-        return [(operand, replace(context, feeds=_OBSERVED)) for operand in place.operands]
+        self._constants.forget(place.variables)
+        return [(operand, context.observed()) for operand in place.operands]
 
     def _call(self, node: Node, context: _Context) -> _Work:
         name, arguments = node.spelling, children(node)[1:]
@@ -167,8 +211,8 @@ class AccessFinder:
             self._record(node, place, context, is_write=False)
             return [(operand, context) for operand in (*place.operands, *arguments[:-1])]
         self._barriers += name.endswith(("barrier", "mem_fence"))
-        if any(map(_is_address, arguments)):
-            context = replace(context, feeds=_OBSERVED)
+        if node.type.kind == TypeKind.VOID or any(map(_is_address, arguments)):
+            context = context.observed()
         return [(argument, context) for argument in arguments]
 
     def _follow_call(self, function: Node, arguments: list[Node], context: _Context) -> _Work:
@@ -178,7 +222,7 @@ class AccessFinder:
             if _is_address(argument):
                 work += self._point(parameter, argument, context)
             else:
-                work.append((argument, replace(context, feeds=frozenset({parameter}))))
+                work.append((argument, context.into({parameter})))
         pointees = tuple(frozenset(self._pointees.get(name, ())) for name in parameters)
         if (identity(function), pointees) not in self._calls_followed:
             self._calls_followed.add((identity(function), pointees))
@@ -188,17 +232,12 @@ class AccessFinder:
 
     def _record(self, node: Node, place: _Place, context: _Context, is_write: bool) -> None:
         indices = tuple(place.operands) if place.is_direct else None
+        if is_write:
+            self._constants.forget(place.variables)
+        access = Access(is_write, indices, node.type.get_size(), context.scope, self._barriers)
         for variable in place.variables:
-            self.accesses[variable].append(
-                Access(
-                    is_write,
-                    context.feeds,
-                    indices,
-                    node.type.get_size(),
-                    context.scope,
-                    self._barriers,
-                )
-            )
+            self.accesses[variable].append(access)
+            self.flows[variable] |= set() if is_write else context.feeds
 
     def _locate(self, expression: Node) -> _Place:
         place = _Place()
@@ -249,6 +288,8 @@ def _takes_address(node: Node) -> bool:
 
 _VISITORS = {
     CursorKind.COMPOUND_STMT: AccessFinder._block,
+    CursorKind.LABEL_STMT: AccessFinder._label,
+    CursorKind.RETURN_STMT: AccessFinder._return,
     CursorKind.IF_STMT: AccessFinder._choice,
     CursorKind.CONDITIONAL_OPERATOR: AccessFinder._choice,
     CursorKind.FOR_STMT: AccessFinder._loop,
@@ -259,9 +300,8 @@ _VISITORS = {
     CursorKind.BINARY_OPERATOR: AccessFinder._binary,
     CursorKind.COMPOUND_ASSIGNMENT_OPERATOR: AccessFinder._update,
     CursorKind.UNARY_OPERATOR: AccessFinder._unary,
-    CursorKind.DECL_REF_EXPR: AccessFinder._load,
+    CursorKind.DECL_REF_EXPR: AccessFinder._variable,
     CursorKind.ARRAY_SUBSCRIPT_EXPR: AccessFinder._load,
     CursorKind.CALL_EXPR: AccessFinder._call,
-    CursorKind.INTEGER_LITERAL: AccessFinder._nothing,
     CursorKind.CXX_UNARY_EXPR: AccessFinder._nothing,  # sizeof does not evaluate its operand.
 }

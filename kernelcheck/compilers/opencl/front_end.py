@@ -28,7 +28,12 @@ _ARGUMENTS = (
 _KERNEL_CALLING_CONVENTION = 200
 _LOCAL_ADDRESS_SPACE = 2
 _EVALUATED_TO_INTEGER = 1
-_VISIT_NEXT_SIBLING = 1
+_VISIT_NEXT_SIBLING, _VISIT_CHILDREN = 1, 2
+_BINARY_OPERATOR = cindex.CursorKind.BINARY_OPERATOR.value
+_TRANSPARENT_KINDS = {
+    getattr(cindex.CursorKind, name).value
+    for name in ("PAREN_EXPR", "UNEXPOSED_EXPR", "CSTYLE_CAST_EXPR", "INTEGER_LITERAL", "TYPE_REF")
+}
 
 
 @dataclass(frozen=True)
@@ -92,19 +97,53 @@ def _watched(macros: Iterable[str]) -> str:
 
 def children(node: Node) -> list[Node]:
     """`node.get_children()`, without its two extra foreign calls for every child."""
+    return _visit(node, _collect_children)
+
+
+def operands(node: Node) -> list[Node]:
+    """The children of `node`, seen through arithmetic, casts and brackets, and without literals.
+
+    Generated indices are huge, and this crosses them in one pass inside libclang.
+    """
+    return _visit(node, _collect_operands)
+
+
+def _visit(node: Node, collector: Any) -> list[Node]:
     found: list[Node] = []
-    cindex.conf.lib.clang_visitChildren(node, _collect, found)
+    _library().clang_visitChildren(node, collector, found)
     for child in found:
         child._tu = node._tu  # Keeps the translation unit alive, as the bindings do.
     return found
 
 
-def _append_child(child: Node, _parent: Node, found: list[Node]) -> int:
+@cindex.callbacks["cursor_visit"]  # type: ignore[untyped-decorator]
+def _collect_children(child: Node, _parent: Node, found: list[Node]) -> int:
     found.append(child)
     return _VISIT_NEXT_SIBLING
 
 
-_collect = cindex.callbacks["cursor_visit"](_append_child)
+@cindex.callbacks["cursor_visit"]  # type: ignore[untyped-decorator]
+def _collect_operands(child: Node, _parent: Node, found: list[Node]) -> int:
+    kind = child._kind_id
+    if kind in _TRANSPARENT_KINDS or (
+        kind == _BINARY_OPERATOR and binary_operator(child) not in ("=", "&&", "||")
+    ):
+        return _VISIT_CHILDREN
+    found.append(child)
+    return _VISIT_NEXT_SIBLING
+
+
+def referenced(node: Node) -> Node:
+    """`node.referenced`, without the checks that the bindings wrap it in."""
+    declaration = _referenced()(node)
+    declaration._tu = node._tu
+    return declaration
+
+
+@cache
+def _referenced() -> Any:
+    prototype = ctypes.CFUNCTYPE(cindex.Cursor, cindex.Cursor)
+    return prototype(("clang_getCursorReferenced", _library()))
 
 
 def identity(declaration: Node) -> int:

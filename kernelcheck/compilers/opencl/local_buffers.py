@@ -15,34 +15,41 @@ _ALIGNMENT_PROBE = "__kernelcheck_alignment_of_"
 def measure_kernels(unit: Unit) -> tuple[Usage, ...]:
     kernels = [function for function in unit.functions if front_end.is_kernel(function)]
     if not any(any(_local_variables(kernel)) for kernel in kernels):
-        return tuple(Usage(kernel.spelling, 0, estimated=True) for kernel in kernels)
+        return tuple(Usage(kernel.spelling, 0) for kernel in kernels)
     alignments = _attribute_alignments(unit)
     return tuple(_measure(kernel, alignments) for kernel in kernels)
 
 
 def _measure(kernel: Node, alignments: Mapping[tuple[str, str], int]) -> Usage:
     finder = AccessFinder(kernel)
-    observed = _observed_variables(finder.accesses)
-    buffers, allocated = [], []
+    observed = _observed_variables(finder.flows)
     # A kernel can call another kernel, and so take on its variables.
-    for function in finder.functions.values():
-        for _, variable in _local_variables(function):
-            accesses = finder.accesses[identity(variable)]
-            is_pinned = bool(accesses) and "volatile" in variable.type.get_canonical().spelling
-            is_observed = is_pinned or identity(variable) in observed
-            size_bytes = variable.type.get_size()
-            buffer = SharedBuffer(
-                name=variable.spelling,
-                size_bytes=size_bytes,
-                alignment_bytes=alignments.get(
-                    (function.spelling, variable.spelling), variable.type.get_align()
-                ),
-                kept_bytes=_kept_bytes(size_bytes, accesses, is_pinned) if is_observed else 0,
-                type_name=variable.type.spelling.removeprefix("__local ").replace(" __local", ""),
-            )
-            buffers.append(buffer)
-            allocated += [buffer] if is_observed else []
-    return Usage(kernel.spelling, padded_bytes(allocated), tuple(buffers), estimated=True)
+    variables = [(f, v) for f in finder.functions.values() for _, v in _local_variables(f)]
+    # A read of memory that nothing wrote is undefined, and PoCL then drops all that it is added to.
+    is_undefined = any(
+        identity(variable) in observed
+        and not any(access.is_write for access in finder.accesses[identity(variable)])
+        for _, variable in variables
+    )
+    buffers, allocated = [], []
+    for function, variable in variables:
+        accesses = finder.accesses[identity(variable)]
+        is_volatile = bool(accesses) and "volatile" in variable.type.get_canonical().spelling
+        is_allocated = is_volatile or identity(variable) in observed
+        is_certain = is_allocated and not is_undefined
+        size_bytes = variable.type.get_size()
+        buffer = SharedBuffer(
+            name=variable.spelling,
+            size_bytes=size_bytes,
+            alignment_bytes=alignments.get(
+                (function.spelling, variable.spelling), variable.type.get_align()
+            ),
+            kept_bytes=_kept_bytes(size_bytes, accesses, is_volatile) if is_certain else 0,
+            type_name=variable.type.spelling.removeprefix("__local ").replace(" __local", ""),
+        )
+        buffers.append(buffer)
+        allocated += [buffer] if is_allocated else []
+    return Usage(kernel.spelling, padded_bytes(allocated), tuple(buffers))
 
 
 def _local_variables(function: Node) -> Iterator[tuple[Node, Node]]:
@@ -54,11 +61,11 @@ def _local_variables(function: Node) -> Iterator[tuple[Node, Node]]:
                     yield statement, variable
 
 
-def _observed_variables(accesses: Mapping[int, list[Access]]) -> set[int]:
+def _observed_variables(flows: Mapping[int, set[int]]) -> set[int]:
     """Those whose contents can reach the outside. Compilers drop the others."""
     sources: dict[int, set[int]] = {}
-    for variable, uses in accesses.items():
-        for fed in {fed for use in uses if not use.is_write for fed in use.feeds}:
+    for variable, feeds in flows.items():
+        for fed in feeds:
             sources.setdefault(fed, set()).add(variable)
     observed, pending = {OUTSIDE}, [OUTSIDE]
     while pending:
@@ -71,7 +78,7 @@ def _observed_variables(accesses: Mapping[int, list[Access]]) -> set[int]:
 def _kept_bytes(size_bytes: int, accesses: list[Access], is_volatile: bool) -> int:
     """Each case below is one in which PoCL or ptxas was seen to allocate less than is declared."""
     writes = [access for access in accesses if access.is_write]
-    if not is_volatile and (not writes or _only_passes_a_value_on(accesses)):
+    if not is_volatile and _only_passes_a_value_on(accesses):
         return 0
     elements = [_constant_element(access) for access in accesses]
     if None in elements:

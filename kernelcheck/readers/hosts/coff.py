@@ -1,4 +1,4 @@
-"""Windows objects. pefile does not read these, and LIEF copies every section, weights included."""
+"""Windows objects. Read here because LIEF copies every section, weights included."""
 
 from dataclasses import dataclass
 

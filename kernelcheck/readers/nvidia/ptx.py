@@ -1,7 +1,7 @@
 """PTX text: its target, and the shared variables that each kernel reaches."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from dataclasses import dataclass
 from math import prod
 
@@ -13,7 +13,9 @@ from kernelcheck.vocabulary.usage import SharedBuffer
 _COMMENT_OR_STRING = re.compile(r'//[^\n]*|/\*.*?(?:\*/|\Z)|"[^"\n]*"', re.DOTALL)
 _HEADER = re.compile(r"\s*\.version\s+\d+\.\d+\s+\.target\s")
 _TARGET = re.compile(r"\.target\s[\w\s,]*?\b(sm_[0-9]{2,3}[af]?)\b")
-_FUNCTION = re.compile(r"\.(entry|func)\b\s*(?:\([^)]*\))?\s*([\w$%]+)[^{;]*\{")
+_FUNCTION = re.compile(
+    r"(?:\.(?:visible|weak)\s+)?\.(entry|func)\b\s*(?:\([^)]*\))?\s*([\w$%]+)[^{;]*\{"
+)
 _SHARED_VARIABLE = re.compile(
     r"(?P<extern>\.extern\s+)?(?<![\w.])\.shared\s+(?:\.align\s+(?P<align>\d{1,9})\s+)?"
     r"(?:\.v(?P<lanes>\d)\s*)?\.[a-z]+(?P<bits>8|16|32|64|128)\s+"
@@ -27,6 +29,7 @@ _IDENTIFIER = re.compile(r"[A-Za-z_$][\w$]*")
 class _Function:
     name: str
     is_kernel: bool
+    header_start: int
     start: int
     end: int
 
@@ -40,7 +43,7 @@ def read_ptx(text: str) -> Image:
     target = _TARGET.search(code)
     if target is None:
         raise DamagedError("its PTX has no .target line")
-    if code.count("{") > code.count("}") or code.count("(") > code.count(")"):
+    if code.count("{") > code.count("}") or ".entry" in code[max(map(code.rfind, ";}")) + 1 :]:
         raise DamagedError("its PTX stops in the middle of a function")
     return Image(CodeKind.PTX, text, Architecture.parse(target[1]))
 
@@ -51,7 +54,7 @@ def shared_buffers(text: str) -> dict[str, tuple[SharedBuffer, ...]]:
     functions = {function.name: function for function in _functions(code)}
     variables = [match for match in _SHARED_VARIABLE.finditer(code) if not match["extern"]]
     # Blank the declarations, or every variable would count as named by the kernel that holds it.
-    uses = _SHARED_VARIABLE.sub(lambda match: " " * len(match[0]), code)
+    uses = _SHARED_VARIABLE.sub(_blank, code)
     names = {
         name: set(_IDENTIFIER.findall(uses, function.start, function.end))
         for name, function in functions.items()
@@ -69,8 +72,20 @@ def shared_buffers(text: str) -> dict[str, tuple[SharedBuffer, ...]]:
     return buffers
 
 
+def without_kernels(text: str, names: Container[str | None]) -> str:
+    for function in reversed(list(_functions(_without_comments(text)))):
+        if function.name in names:
+            text = text[: function.header_start] + text[function.end :]
+    return text
+
+
 def _without_comments(text: str) -> str:
-    return _COMMENT_OR_STRING.sub(" ", text)
+    return _COMMENT_OR_STRING.sub(_blank, text)
+
+
+def _blank(match: re.Match[str]) -> str:
+    """Keeps every offset as it was."""
+    return " " * len(match[0])
 
 
 def _functions(code: str) -> Iterator[_Function]:
@@ -79,7 +94,7 @@ def _functions(code: str) -> Iterator[_Function]:
         for brace in _BRACE.finditer(code, header.end()):
             depth += 1 if brace[0] == "{" else -1
             if depth == 0:
-                yield _Function(header[2], header[1] == "entry", header.end(), brace.start())
+                yield _Function(header[2], header[1] == "entry", *header.span(), brace.end())
                 break
 
 

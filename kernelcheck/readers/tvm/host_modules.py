@@ -59,7 +59,7 @@ _FORMS: dict[str, list[tuple[_Field, ...]]] = {
     "coreml": [(_STRING,) * 2],
     "torch": [(_STRING,) * 2],
     "VitisAIRuntime": [(_STRING, _STRING, _STRING, _STRINGS)],
-    "mrvl_sim": [(_STRING,) * 3, (_STRING,) * 2],
+    "mrvl_sim": [(_STRING,) * 2, (_STRING,) * 3],
     **{
         kind: [_JSON_RUNTIME]
         for kind in (

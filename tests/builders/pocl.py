@@ -1,0 +1,15 @@
+"""PoCL as an oracle."""
+
+import pyopencl as cl
+
+
+def local_bytes(source):
+    platform = next(p for p in cl.get_platforms() if "PoCL" in p.version)
+    device = platform.get_devices()[0]
+    program = cl.Program(cl.Context([device]), source).build(options=["-w"])
+    return {
+        kernel.function_name: kernel.get_work_group_info(
+            cl.kernel_work_group_info.LOCAL_MEM_SIZE, device
+        )
+        for kernel in program.all_kernels()
+    }

@@ -1,0 +1,96 @@
+import pytest
+
+from kernelcheck import Rule, Severity
+from kernelcheck.compilers.cuda import nvrtc, ptxas, toolkits
+from kernelcheck.compilers.cuda.source import PLAIN_BUILD, TVM_BUILD, measure_cuda_source
+from kernelcheck.vocabulary.architecture import Architecture
+from tests.builders import schedules
+from tests.builders.blobs import cuda_kernel
+
+UNCHECKED = ({}, [(Rule.UNSUPPORTED, Severity.UNCHECKED, None)])
+
+
+def outcome(source, number=75, build=PLAIN_BUILD):
+    measurement = measure_cuda_source(source, Architecture(number), build)
+    sizes = {usage.kernel: usage.static_shared_bytes for usage in measurement.usages}
+    return sizes, [(p.rule, p.severity, p.kernel) for p in measurement.problems]
+
+
+@pytest.mark.parametrize("number", [50, 61, 86, 110, 121])
+def test_an_overflow_costs_no_kernel_its_figures(number):
+    source = cuda_kernel("big", 12912) + cuda_kernel("small", 10) + cuda_kernel("bigger", 20000)
+    assert outcome(source, number) == ({"big": 51648, "small": 40, "bigger": 80000}, [])
+
+
+def test_buffers_keep_their_source_names():
+    (usage,) = measure_cuda_source(cuda_kernel(), Architecture(75), PLAIN_BUILD).usages
+    assert [(buffer.name, buffer.size_bytes) for buffer in usage.buffers] == [("tile", 400)]
+
+
+def test_a_kernel_with_an_error_is_named_and_the_others_are_measured():
+    source = cuda_kernel("good") + cuda_kernel("bad", "gpu_0/res3_1") + cuda_kernel("last", 5)
+    expected = [(Rule.COMPILATION, Severity.ERROR, "bad")]
+    assert outcome(source, build=TVM_BUILD) == ({"good": 400, "last": 20}, expected)
+
+
+def test_an_error_outside_any_kernel_fails_the_program():
+    source = "int broken = ;\n" + cuda_kernel()
+    assert outcome(source) == ({}, [(Rule.COMPILATION, Severity.ERROR, None)])
+
+
+def test_refused_parameters_come_with_their_numbers():
+    source = "struct Big { char a[5000]; };\n" + cuda_kernel("good")
+    source += 'extern "C" __global__ void wide(Big big) {}\n'
+    measurement = measure_cuda_source(source, Architecture(61), PLAIN_BUILD)
+    assert [usage.kernel for usage in measurement.usages] == ["good"]
+    (problem,) = measurement.problems
+    assert (problem.rule, problem.kernel) == (Rule.PARAMETER_SIZE, "wide")
+    assert (problem.used, problem.limit) == (5000, 4096)
+
+
+@pytest.mark.parametrize(
+    "directive",
+    [
+        '#include "{path}"',
+        "#include <{path}>",
+        '#include "{name}"',
+        '#include "../../../../../../../../../../../..{path}"',
+        '#define H "{path}"\n#include H',
+        '# /* a */ inc\\\nlude "{path}"',
+    ],
+)
+def test_source_can_read_no_file_but_the_compilers_headers(write, monkeypatch, directive):
+    header = write("size.h", "#define N 10\n")
+    monkeypatch.chdir(header.parent)
+    source = directive.format(path=header, name=header.name) + "\n" + cuda_kernel(count="N")
+    assert outcome(source) == UNCHECKED
+
+
+def test_host_code_is_unchecked_and_no_error():
+    assert outcome(cuda_kernel() + "int main() { k<<<1, 1>>>(0, 0); cudaFree(0); }") == UNCHECKED
+
+
+@pytest.mark.parametrize(
+    ("dtype", "number"), [("float16", 61), ("float16", 86), ("bfloat16", 86), ("int8", 61)]
+)
+def test_tvms_source_finds_its_headers_in_the_wheels(dtype, number):
+    module = schedules.module(f=schedules.elementwise(dtype=dtype))
+    built = schedules.build(module, {"kind": "cuda", "arch": f"sm_{number}"})
+    assert outcome(built.imports[0].inspect_source(), number, TVM_BUILD) == ({"f_kernel": 0}, [])
+
+
+def test_a_missing_compiler_gives_the_command_that_installs_it(use_toolkits):
+    use_toolkits([])
+    (problem,) = measure_cuda_source(cuda_kernel(), Architecture(75), PLAIN_BUILD).problems
+    assert (problem.severity, problem.remedy) == (
+        Severity.UNCHECKED,
+        'pip install "kernelcheck[cuda]"',
+    )
+
+
+def test_a_toolkit_is_found_through_cuda_home(monkeypatch, use_toolkits):
+    root = ptxas.installed()[0].path.parent.parent.resolve()
+    monkeypatch.setenv("CUDA_HOME", str(root))
+    use_toolkits(list(toolkits._installed_toolkits())[:1])
+    assert [compiler.version[0] for compiler in nvrtc.installed()] == [13]
+    assert outcome(cuda_kernel()) == ({"k": 400}, [])

@@ -1,0 +1,77 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from kernelcheck.cli.main import main
+from kernelcheck.compilers.cuda import nvrtc, ptxas, toolkits
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+# Modules built here must hold CUDA source even on a machine that has a CUDA driver.
+os.environ["TVM_COMPILE_FORCE_FALLBACK"] = "1"
+
+
+def _use_toolkits(monkeypatch, found):
+    monkeypatch.setattr(toolkits, "find_toolkits", lambda: found)
+    ptxas.installed.cache_clear()
+    nvrtc.installed.cache_clear()
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _wheels_alone():
+    """Most users have no CUDA toolkit, so the tests may not lean on one."""
+    with pytest.MonkeyPatch.context() as monkeypatch:
+        _use_toolkits(monkeypatch, list(toolkits._wheel_toolkits()))
+        yield
+
+
+@pytest.fixture
+def use_toolkits(monkeypatch):
+    yield lambda found: _use_toolkits(monkeypatch, found)
+    ptxas.installed.cache_clear()
+    nvrtc.installed.cache_clear()
+
+
+@pytest.fixture
+def write(tmp_path):
+    def write_file(name, content):
+        path = tmp_path / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return path
+
+    return write_file
+
+
+@pytest.fixture
+def run(capsys):
+    """Run the command. Gives its exit code, its standard output and its standard error."""
+
+    def run_command(*arguments):
+        try:
+            status = main([str(argument) for argument in arguments])
+        except SystemExit as stop:
+            status = stop.code
+        return status, *capsys.readouterr()
+
+    return run_command
+
+
+@pytest.fixture(scope="session")
+def story(tmp_path_factory):
+    """The folder of the example's conv.json, conv.so and conv.dll."""
+    import build_conv
+
+    folder = tmp_path_factory.mktemp("story")
+    build_conv.main(folder)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def source_data():
+    if "KERNELCHECK_TEST_DATA" not in os.environ:
+        pytest.skip("KERNELCHECK_TEST_DATA does not name the folder of source tables")
+    return Path(os.environ["KERNELCHECK_TEST_DATA"])

@@ -1,0 +1,44 @@
+import pytest
+
+from kernelcheck.readers.binary import DamagedError, Region
+from kernelcheck.readers.nvidia.cubin import read_cubin
+from kernelcheck.vocabulary.modules import CodeKind
+from tests.builders import nvidia
+
+DECLARED = {"none": 0, "small": 4096, "full": 49152}
+
+
+def read(path):
+    return read_cubin(Region.of(path.read_bytes()))
+
+
+@pytest.mark.parametrize(
+    ("cuda", "architecture"),
+    [
+        *(
+            (12, name)
+            for name in ("sm_50", "sm_61", "sm_89", "sm_90", "sm_90a", "sm_100a", "sm_120")
+        ),
+        *((13, name) for name in ("sm_75", "sm_86", "sm_90", "sm_90a", "sm_100", "sm_120a")),
+    ],
+)
+def test_figures_are_the_declared_ones_and_cuobjdumps(tmp_path, cuda, architecture):
+    path = nvidia.cubin(tmp_path / "k.cubin", nvidia.ptx(DECLARED), architecture, cuda)
+    image = read(path)
+    assert str(image.architecture) == architecture
+    assert {usage.kernel: usage.static_shared_bytes for usage in image.usages} == DECLARED
+    assert {usage.kernel: (usage.registers, usage.private_bytes) for usage in image.usages} == {
+        name: figures[:2] for name, figures in nvidia.resource_usage(path).items()
+    }
+
+
+def test_an_unlinked_cubin_gives_no_figures(tmp_path):
+    path = nvidia.cubin(tmp_path / "k.cubin", nvidia.ptx({"k": 60000}), "sm_75", options=["-c"])
+    assert read(path).kind is CodeKind.OPAQUE
+
+
+def test_every_truncation_is_noticed(tmp_path):
+    data = nvidia.cubin(tmp_path / "k.cubin", nvidia.ptx({"k": 64}), "sm_75").read_bytes()
+    for size in range(len(data)):
+        with pytest.raises(DamagedError):
+            read_cubin(Region.of(data[:size]))

@@ -1,0 +1,50 @@
+import pytest
+
+from kernelcheck.devices.database import find_devices
+from kernelcheck.rules.images import choose_image
+from kernelcheck.vocabulary.architecture import Architecture
+from kernelcheck.vocabulary.modules import Api, CodeKind, Image, Program
+
+KINDS = {"cubin": CodeKind.CUBIN, "ptx": CodeKind.PTX}
+
+
+def choose(inside, device):
+    pairs = (image.split(":") for image in inside.split())
+    images = tuple(
+        Image(KINDS[kind], architecture=Architecture.parse(name)) for kind, name in pairs
+    )
+    choice = choose_image(Program(Api.CUDA, images), *find_devices(device))
+    picked = choice.image and f"{choice.image.kind.name.lower()}:{choice.architecture}"
+    return picked, choice.problem and choice.problem.severity
+
+
+@pytest.mark.parametrize(
+    ("inside", "device", "expected"),
+    [
+        ("cubin:sm_80", "sm_86", ("cubin:sm_80", None)),
+        ("cubin:sm_80 cubin:sm_86 cubin:sm_89 ptx:sm_86", "sm_86", ("cubin:sm_86", None)),
+        ("cubin:sm_86", "a100", (None, "error")),
+        ("cubin:sm_75", "a100", (None, "error")),
+        ("cubin:sm_75 ptx:sm_75", "a100", ("ptx:sm_80", None)),
+        ("ptx:sm_52", "sm_37", (None, "error")),
+        ("cubin:sm_62", "jetson-tx2", ("cubin:sm_62", None)),
+        ("cubin:sm_61", "jetson-tx2", ("cubin:sm_61", "warning")),
+        ("cubin:sm_61 ptx:sm_61", "jetson-tx2", ("ptx:sm_62", None)),
+        ("cubin:sm_87", "rtx-4090", ("cubin:sm_87", "warning")),
+        ("cubin:sm_101", "jetson-agx-thor", ("cubin:sm_101", "warning")),
+        ("ptx:sm_90a", "sm_90", ("ptx:sm_90a", None)),
+        ("ptx:sm_90a", "sm_100", (None, "error")),
+        ("cubin:sm_100a", "sm_103", (None, "error")),
+        ("ptx:sm_100f", "sm_103", ("ptx:sm_103", None)),
+        ("ptx:sm_100f", "sm_120", (None, "error")),
+        ("cubin:sm_80", "adreno-650", (None, "error")),
+    ],
+)
+def test_the_image_that_a_driver_would_load(inside, device, expected):
+    assert choose(inside, device) == expected
+
+
+@pytest.mark.parametrize(("device", "severity"), [("jetson-tx2", "error"), ("sm_61", "unchecked")])
+def test_an_absent_api_fails_and_an_unstated_one_is_unchecked(device, severity):
+    program = Program(Api.OPENCL, (Image(CodeKind.OPENCL_SOURCE),))
+    assert choose_image(program, *find_devices(device)).problem.severity == severity

@@ -1,0 +1,88 @@
+import pytest
+
+import kernelcheck
+from tests.builders import blobs, nvidia
+from tests.builders.blobs import cuda_kernel, opencl_kernel
+
+
+def judged(path, device):
+    return [(f.severity, f.used, f.limit) for f in kernelcheck.scan(path, device).findings]
+
+
+def tvm_cuda_module(write, source, **options):
+    payload = blobs.code_module(source, ["k"], "cuda", **options)
+    return write("devc.c", blobs.c_array(blobs.layout_c(("cuda", payload))))
+
+
+@pytest.mark.parametrize(
+    ("device", "element", "count", "expected"),
+    [
+        ("adreno-650", "char", 32768, []),
+        ("adreno-650", "char", 32769, [("error", 32769, 32768)]),
+        ("gtx-1080", "float", 12287, []),
+        # The two failures that hashcat reported under NVIDIA's OpenCL.
+        ("gtx-1080", "float", 12288, [("error", 0xC004, 0xC000)]),
+        ("gtx-1080", "char", 49152, [("error", 0xC001, 0xC000)]),
+        ("gtx-1080", "char", 49151, []),
+        ("gtx-1080", "float4", 3072, [("error", 0xC004, 0xC000)]),
+    ],
+)
+def test_opencl_at_the_limit_and_past_it(write, device, element, count, expected):
+    assert judged(write("k.cl", opencl_kernel("k", count, element)), device) == expected
+
+
+@pytest.mark.parametrize(("count", "expected"), [(49152, []), (49153, [("error", 49153, 49152)])])
+def test_cuda_adds_nothing_and_may_not_opt_in_statically(write, count, expected):
+    assert judged(write("k.cu", cuda_kernel("k", count, "char")), "a100") == expected
+
+
+def test_kernels_are_not_summed(write):
+    assert (
+        judged(write("k.cl", opencl_kernel("a", 8000) + opencl_kernel("b", 8000)), "apple-m1") == []
+    )
+
+
+def test_an_unused_buffer_can_warn_but_not_fail(write):
+    source = opencl_kernel(count=8000).replace("{", "{ __local float spare[1000];", 1)
+    assert judged(write("k.cl", source), "apple-m1") == [("warning", 36000, 32768)]
+
+
+@pytest.mark.parametrize("suffix", ["cl", "cu"])
+def test_the_breakdown_adds_up_with_its_padding(write, suffix):
+    make, space = (opencl_kernel, "__local") if suffix == "cl" else (cuda_kernel, "__shared__")
+    source = make(count=8191).replace("{", f"{{ {space} char flags[3]; flags[(int)a[0]] = a[1];", 1)
+    source = source.replace("^ 1]", "^ 1] + flags[(int)a[2]]")
+    profile = 'format_version = 1\nextends = "gtx-1080"\nopencl.driver_shared_bytes = 0\n'
+    profile += "opencl.shared_bytes_per_block = 32767\ncuda.shared_bytes_per_block = 32767"
+    (finding,) = kernelcheck.scan(write(f"k.{suffix}", source), write("d.toml", profile)).findings
+    assert (finding.severity, finding.used) == ({"cl": "warning", "cu": "error"}[suffix], 32768)
+    assert [(part.name, part.size_bytes) for part in finding.breakdown] == [
+        ("tile", 32764),
+        ("flags", 3),
+        ("padding for alignment", 1),
+    ]
+
+
+def test_a_cubin_for_an_a_target_may_declare_more(tmp_path):
+    path = nvidia.cubin(tmp_path / "k.cubin", nvidia.ptx({"k": 232448}, "sm_90a"), "sm_90a", 13)
+    assert judged(path, "h200") == []
+
+
+@pytest.mark.parametrize(
+    ("count", "expected"),
+    [(12289, [("warning", 49156, 49152)]), (58113, [("error", 232452, 232448)])],
+)
+def test_tvm_source_on_hopper_depends_on_the_targets_compiler(write, count, expected):
+    assert judged(tvm_cuda_module(write, cuda_kernel(count=count)), "h200") == expected
+
+
+def test_dynamic_memory_of_unknown_size_is_unchecked(write):
+    path = tvm_cuda_module(write, cuda_kernel(), tags=["tir.use_dyn_shared_memory"])
+    assert ("shared-memory", "unchecked") in [
+        (finding.rule, finding.severity) for finding in kernelcheck.scan(path, "a100").findings
+    ]
+
+
+def test_a_missing_limit_is_unknown_and_not_unlimited(write):
+    profile = write("d.toml", "format_version = 1\n[opencl]\n")
+    assert judged(write("k.cl", opencl_kernel()), profile) == [("unchecked", 400, None)]
