@@ -1,5 +1,5 @@
 """`python -m kernelcheck`."""
 
-from kernelcheck.cli.main import main
+from kernelcheck.cli.main import run
 
-raise SystemExit(main())
+raise SystemExit(run())

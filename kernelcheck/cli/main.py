@@ -1,6 +1,7 @@
 """The `kernelcheck` command."""
 
 import argparse
+import gc
 import io
 import sys
 from collections.abc import Sequence
@@ -30,6 +31,14 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return int(Exit.FAILS if isinstance(error, RepairError) else Exit.BAD_REQUEST)
     except KeyboardInterrupt:
         return int(Exit.INTERRUPTED)
+
+
+def run() -> int:
+    """The whole process, which is short: looking for cycles would free little and cost much."""
+    gc.set_threshold(200_000)
+    status = main()
+    gc.freeze()
+    return status
 
 
 def _parser() -> argparse.ArgumentParser:

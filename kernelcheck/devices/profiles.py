@@ -8,7 +8,13 @@ from typing import Any
 
 from kernelcheck.support.files import decode_text
 from kernelcheck.vocabulary.architecture import Architecture
-from kernelcheck.vocabulary.devices import CudaLimits, Device, Extensions, OpenclLimits
+from kernelcheck.vocabulary.devices import (
+    CudaLimits,
+    Device,
+    Extensions,
+    Multiprocessor,
+    OpenclLimits,
+)
 from kernelcheck.vocabulary.errors import InputError
 from kernelcheck.vocabulary.launches import Extent
 from kernelcheck.vocabulary.modules import Api
@@ -23,6 +29,12 @@ def _count(value: object) -> int:
     if type(value) is not int or value < 0:
         raise ValueError("must be a whole number, 0 or more")
     return value
+
+
+def _positive(value: object) -> int:
+    if _count(value) == 0:
+        raise ValueError("must be 1 or more")
+    return _count(value)
 
 
 def _extent(value: object) -> Extent:
@@ -76,8 +88,18 @@ _LIMIT_KEYS: _Schema = {
     "max_threads_per_block": _count,
     "max_block": _extent,
     "max_grid": _extent,
+    "constant_bytes": _count,
+    "parameter_bytes": _count,
     "inferred": _flag,
 }
+_MULTIPROCESSOR_KEYS = (
+    "registers",
+    "partitions",
+    "shared_bytes",
+    "shared_unit_bytes",
+    "max_warps",
+    "max_blocks",
+)
 _KEYS: _Schema = {
     "format_version": _count,
     "title": _text,
@@ -89,8 +111,23 @@ _KEYS: _Schema = {
         **_LIMIT_KEYS,
         "architecture": _architecture,
         "optin_shared_bytes_per_block": _count,
+        "registers_per_block": _count,
+        "registers_per_thread": _count,
+        "private_bytes_per_thread": _count,
+        "multiprocessor": {
+            **dict.fromkeys(_MULTIPROCESSOR_KEYS, _positive),
+            "reserved_shared_bytes": _count,
+            "barriers": _positive,
+        },
     },
-    "opencl": {**_LIMIT_KEYS, "driver_shared_bytes": _count, "extensions": _extension_flags},
+    "opencl": {
+        **_LIMIT_KEYS,
+        "extensions": _extension_flags,
+        "driver_shared_bytes": _count,
+        "driver_lowers_thread_limit": _flag,
+        "max_required_threads_per_block": _count,
+        "older_driver_parameter_bytes": _count,
+    },
 }
 
 
@@ -141,10 +178,19 @@ def merge(base: Profile, overrides: Profile) -> Profile:
 def to_device(name: str, profile: Profile) -> Device:
     return Device(
         name=name,
-        cuda=CudaLimits(**profile["cuda"]) if "cuda" in profile else None,
+        cuda=_cuda_limits(name, profile["cuda"]) if "cuda" in profile else None,
         opencl=_opencl_limits(profile["opencl"]) if "opencl" in profile else None,
         absent_apis=profile.get("absent_apis", frozenset()),
     )
+
+
+def _cuda_limits(name: str, table: Profile) -> CudaLimits:
+    if "multiprocessor" not in table:
+        return CudaLimits(**table)
+    if missing := [key for key in _MULTIPROCESSOR_KEYS if key not in table["multiprocessor"]]:
+        raise InputError(f"{name}: cuda.multiprocessor lacks {', '.join(missing)}")
+    fields: Profile = table | {"multiprocessor": Multiprocessor(**table["multiprocessor"])}
+    return CudaLimits(**fields)
 
 
 def _opencl_limits(table: Profile) -> OpenclLimits:

@@ -1,6 +1,8 @@
 """The way in: tell a file's kind from its content, and open containers down to the GPU code."""
 
 import stat
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
 
 from kernelcheck.readers import archives, gaps
@@ -8,6 +10,7 @@ from kernelcheck.readers.binary import DamagedError, Region
 from kernelcheck.readers.device_code import read_device_code
 from kernelcheck.readers.host_files import read_host_file, search_for_gpu_code
 from kernelcheck.readers.hosts import macho
+from kernelcheck.readers.launches.attach import attach_launches, launches_kernels
 from kernelcheck.readers.scratch import Scratch
 from kernelcheck.readers.tvm import c_array
 from kernelcheck.readers.tvm.blob import blob_body, read_blob
@@ -26,23 +29,60 @@ _KNOWN_KINDS = "a library, object or archive that TVM built, or a file of CUDA o
 
 
 def read_module(path: Path) -> Module:
-    """Raises `InputError` if the file is missing, damaged or of no known kind."""
+    return read_modules([path])[path]
+
+
+def read_modules(paths: Sequence[Path]) -> dict[Path, Module]:
+    """Raises `InputError` if a file is missing, damaged or of no known kind.
+
+    The halves of an unpacked export, `lib0.o` and `devc.o` in one folder, become one module under
+    the second's path.
+    """
+    with Scratch() as scratch:
+        modules, hosts = {}, {}
+        for path in paths:
+            with _named_in_errors(path):
+                file = _map(path, scratch)
+                module = _read(file, scratch, depth=0)
+                if _is_host_half(file, module):
+                    hosts[path], module = file, module or Module()
+                if module is None:
+                    raise InputError(f"{path}: {_describe_unknown(file)}")
+                modules[path] = module
+
+        used: set[Path] = set()
+        for path, module in modules.items():
+            siblings = {host: file for host, file in hosts.items() if host.parent == path.parent}
+            with _named_in_errors(path):
+                modules[path] = attach_launches(module, list(siblings.values()))
+            used |= siblings.keys() if modules[path] != module else set()
+        return {path: module for path, module in modules.items() if path not in used}
+
+
+@contextmanager
+def _named_in_errors(path: Path) -> Iterator[None]:
     try:
-        if not stat.S_ISREG(path.stat().st_mode):
-            kind = "a folder" if path.is_dir() else "not a regular file"
-            raise InputError(f"{path}: is {kind}; name {_KNOWN_KINDS}")
-        with path.open("rb") as stream, Scratch() as scratch:
-            file = scratch.map(stream)
-            if file.size == 0:
-                raise InputError(f"{path}: the file is empty")
-            module = _read(file, scratch, depth=0)
-            if module is None:
-                raise InputError(f"{path}: {_describe_unknown(file)}")
-            return module
+        yield
     except OSError as error:
         raise InputError(f"{path}: {error.strerror or error}") from error
     except DamagedError as error:
         raise InputError(f"{path}: truncated or damaged: {error}") from error
+
+
+def _map(path: Path, scratch: Scratch) -> Region:
+    if not stat.S_ISREG(path.stat().st_mode):
+        kind = "a folder" if path.is_dir() else "not a regular file"
+        raise InputError(f"{path}: is {kind}; name {_KNOWN_KINDS}")
+    with path.open("rb") as stream:
+        file = scratch.map(stream)
+    if file.size == 0:
+        raise InputError(f"{path}: the file is empty")
+    return file
+
+
+def _is_host_half(file: Region, module: Module | None) -> bool:
+    is_parameters = file.peek(len(_PARAMETERS_MAGIC)) == _PARAMETERS_MAGIC
+    return not (module and module.programs) and not is_parameters and launches_kernels(file)
 
 
 def _read(file: Region, scratch: Scratch, depth: int) -> Module | None:
@@ -84,6 +124,7 @@ def _read_by_search(file: Region) -> Module | None:
 def _read_tar(file: Region, scratch: Scratch, depth: int) -> Module | None:
     members = archives.tar_members(file)
     found: list[Module] = []
+    hosts = []
     damage: dict[str, DamagedError] = {}
     for name, member in members:
         try:
@@ -92,8 +133,9 @@ def _read_tar(file: Region, scratch: Scratch, depth: int) -> Module | None:
             damage[name] = error
         else:
             found += filter(None, [module])
+            hosts += [member] if _is_host_half(member, module) else []
 
-    module = sum(found, Module())
+    module = attach_launches(sum(found, Module()), hosts)
     for name, error_in_member in damage.items():
         reason = f"in its member {name}, {error_in_member}"
         if not module.programs:

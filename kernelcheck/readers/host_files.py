@@ -1,27 +1,29 @@
 """Libraries, executables and objects: the TVM blobs inside, and any GPU code beside them."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 from kernelcheck.readers import gaps
 from kernelcheck.readers.binary import Region
-from kernelcheck.readers.hosts import coff, macho, pe
+from kernelcheck.readers.hosts.formats import host_format
+from kernelcheck.readers.launches.attach import attach_launches
 from kernelcheck.readers.nvidia import fatbin
 from kernelcheck.readers.tvm.blob import SYMBOL_SUFFIXES, blob_body, read_blob
 from kernelcheck.readers.tvm.search import search_device_modules
 from kernelcheck.vocabulary.modules import Module
-
-_SymbolFinder = Callable[[Region, tuple[bytes, ...]], set[int]]
 
 _AMD_BUNDLE_MAGIC = b"__CLANG_OFFLOAD_BUNDLE__"
 
 
 def read_host_file(file: Region) -> Module | None:
     """None if the file is not ELF, PE, COFF or Mach-O."""
-    find_symbols = _symbol_finder(file)
-    if find_symbols is None:
+    kind = host_format(file)
+    if kind is None:
         return None
-    bodies = [blob_body(file, offset) for offset in sorted(find_symbols(file, SYMBOL_SUFFIXES))]
-    return sum(map(read_blob, bodies), Module()) + search_for_gpu_code(*_between(bodies, file))
+    bodies = [
+        blob_body(file, offset) for offset in sorted(kind.find_symbols(file, SYMBOL_SUFFIXES))
+    ]
+    module = sum(map(read_blob, bodies), Module()) + search_for_gpu_code(*_between(bodies, file))
+    return attach_launches(module, [file])
 
 
 def search_for_gpu_code(*regions: Region) -> Module:
@@ -44,19 +46,6 @@ def search_for_gpu_code(*regions: Region) -> Module:
             "test them on the device",
         )
     return module
-
-
-def _symbol_finder(file: Region) -> _SymbolFinder | None:
-    head = file.peek(64)
-    if head.startswith(b"\x7fELF"):
-        from kernelcheck.readers.hosts import elf
-
-        return elf.find_symbols
-    if pe.is_image(file):
-        return pe.find_symbols
-    if macho.is_image(head):
-        return macho.find_symbols
-    return coff.find_symbols if coff.is_object(head) else None
 
 
 def _between(parts: list[Region], file: Region) -> Iterator[Region]:

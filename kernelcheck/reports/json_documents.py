@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from kernelcheck.vocabulary.findings import Finding
 from kernelcheck.vocabulary.repairs import Repair, RetuneReport, Schedule
-from kernelcheck.vocabulary.scans import KernelReport, ScanReport
+from kernelcheck.vocabulary.scans import Headroom, KernelReport, LaunchReport, Occupancy, ScanReport
 
 SCHEMA_VERSION = 1
 
@@ -32,6 +32,7 @@ def retune_json(report: RetuneReport) -> str:
             "devices": report.devices,
             "repairs": [_repair(repair) for repair in report.repairs],
             "unchanged": report.unchanged,
+            "warnings": [_finding(finding) for finding in report.warnings],
         }
     )
 
@@ -50,7 +51,36 @@ def _kernel(kernel: KernelReport) -> _Document:
         "static_shared_bytes": kernel.static_shared_bytes,
         "registers": kernel.registers,
         "private_bytes": kernel.private_bytes,
-        "launches": None,
+        "launches": [_launch(launch) for launch in kernel.launches],
+        "headroom": [_headroom(headroom) for headroom in kernel.headroom],
+    }
+
+
+def _launch(launch: LaunchReport) -> _Document:
+    return {
+        "kind": launch.kind,
+        "grid": launch.grid,
+        "block": launch.block,
+        "dynamic_shared_bytes": launch.dynamic_shared_bytes,
+    }
+
+
+def _headroom(headroom: Headroom) -> _Document:
+    return {
+        "device": headroom.device,
+        "max_threads_per_block": headroom.max_threads_per_block,
+        "max_dynamic_shared_bytes": headroom.max_dynamic_shared_bytes,
+        "occupancy": _occupancy(headroom.occupancy) if headroom.occupancy else None,
+    }
+
+
+def _occupancy(occupancy: Occupancy) -> _Document:
+    return {
+        "threads_per_block": occupancy.threads_per_block,
+        "active_blocks": occupancy.active_blocks,
+        "active_warps": occupancy.active_warps,
+        "max_warps": occupancy.max_warps,
+        "limited_by": occupancy.limited_by,
     }
 
 
@@ -64,6 +94,7 @@ def _finding(finding: Finding) -> _Document:
         "kernel_id": finding.kernel_id,
         "used": finding.used,
         "limit": finding.limit,
+        "axis": finding.axis,
         "message": finding.message,
         "remedy": finding.remedy,
         "breakdown": [

@@ -3,6 +3,7 @@
 import textwrap
 
 from kernelcheck.reports.terminal import counted, printable, table, wrapped
+from kernelcheck.vocabulary.launches import describe_sizes
 from kernelcheck.vocabulary.repairs import Repair, RetuneReport, Schedule
 
 _LEGEND = (
@@ -14,10 +15,11 @@ _LEGEND = (
 def retune_text(report: RetuneReport) -> str:
     sections = [_repair_text(repair) for repair in report.repairs]
     sections += [wrapped(_LEGEND)] if report.repairs else []
+    sections += [wrapped(f"warning[{each.rule}] {each.message}") for each in report.warnings]
     summary = (
         f"Wrote {report.output} for {report.api.label}: {counted(len(report.repairs), 'function')} "
         f"repaired, {len(report.unchanged):,} unchanged. "
-        f"It scans clean on {', '.join(report.devices)}."
+        f"It fits {', '.join(report.devices)}."
     )
     return "\n\n".join([*sections, printable(summary)]) + "\n"
 
@@ -44,7 +46,7 @@ def _rows(schedule: Schedule) -> list[tuple[str, str]]:
     shared_bytes = schedule.static_shared_bytes
     return [
         *((f"split {s.axis}", ", ".join(map(str, s.factors))) for s in schedule.tiling),
-        ("grid", "x".join(map(str, schedule.grid))),
-        ("block", "x".join(map(str, schedule.block))),
+        ("grid", describe_sizes(schedule.grid)),
+        ("block", describe_sizes(schedule.block)),
         ("shared memory", f"{shared_bytes:,} B ({shared_bytes:#x})"),
     ]

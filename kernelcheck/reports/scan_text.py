@@ -4,18 +4,20 @@ import textwrap
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
+from kernelcheck.reports.kernel_tables import headroom_tables, kernel_tables
 from kernelcheck.reports.terminal import coloured, counted, printable, table, wrapped
 from kernelcheck.vocabulary.findings import Finding, Severity
-from kernelcheck.vocabulary.scans import KernelReport, ScanReport
+from kernelcheck.vocabulary.scans import ScanReport
 
 _COVERAGE = (
-    "Limits checked: static shared (OpenCL: local) memory only. Threads, grids, registers, dynamic "
-    "shared memory, the host processor and the driver's version are not checked."
+    "Limits checked: shared and constant memory, threads, block and grid sizes, parameters, OpenCL "
+    "extensions, and CUDA's registers and private memory. Not checked: the host processor, the "
+    "driver's version, needed libraries, and registers under OpenCL."
 )
 
 
 def scan_text(report: ScanReport, use_colour: bool = False, is_listing: bool = False) -> str:
-    sections = [*_kernel_tables(report.kernels)]
+    sections = [*kernel_tables(report.kernels), *headroom_tables(report.kernels)]
     sections += [_finding_text(group, use_colour) for group in _grouped(report.findings)]
     if report.devices:
         sections.append("\n".join([wrapped(_COVERAGE), *_verdicts(report, use_colour)]))
@@ -23,29 +25,6 @@ def scan_text(report: ScanReport, use_colour: bool = False, is_listing: bool = F
         verdict = coloured(report.verdict, use_colour)
         sections.append(f"{verdict}: nothing was judged; add --device NAME, or --list to only list")
     return "\n\n".join(sections) + "\n"
-
-
-def _kernel_tables(kernels: Sequence[KernelReport]) -> Iterator[str]:
-    by_input = defaultdict(list)
-    for kernel in kernels:
-        by_input[kernel.input].append(kernel)
-    for name, inside in by_input.items():
-        rows = [
-            [
-                kernel.name,
-                " ".join(filter(None, [kernel.api.label, kernel.architecture])),
-                _figure(kernel.static_shared_bytes),
-                _figure(kernel.registers),
-                _figure(kernel.private_bytes),
-            ]
-            for kernel in inside
-        ]
-        headers = [printable(name), "code", "shared B", "registers", "private B"]
-        yield table(rows, ["left", "left", "right", "right", "right"], headers)
-
-
-def _figure(value: int | None) -> str:
-    return "-" if value is None else f"{value:,}"
 
 
 def _grouped(findings: Sequence[Finding]) -> list[list[Finding]]:

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 from kernelcheck.retuning.tiling import Tiling, Workload
 from kernelcheck.vocabulary.architecture import Architecture
-from kernelcheck.vocabulary.launches import Extent
-from kernelcheck.vocabulary.modules import Api, Kernel
+from kernelcheck.vocabulary.launches import Extent, Launch, Signature, as_extent
+from kernelcheck.vocabulary.modules import Api
 
 
 @dataclass(frozen=True)
@@ -25,14 +25,22 @@ class Tensor:
 
 @dataclass(frozen=True)
 class HostCall:
-    """One launch in a host function. A field is None where it is not fixed at compile time."""
+    """One launch in a host function."""
 
     function: str
-    kernel: Kernel
+    kernel: str
+    signature: Signature
+    launch: Launch
     buffers: tuple[int, ...] | None
-    """Positions among the function's parameters followed by its intermediates."""
-    grid: Extent | None
-    block: Extent | None
+    """Positions among the function's parameters and intermediates. None if it has others."""
+
+    @property
+    def grid(self) -> Extent | None:
+        return as_extent(self.launch.grid)
+
+    @property
+    def block(self) -> Extent | None:
+        return as_extent(self.launch.block)
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from itertools import islice
 
 from kernelcheck.retuning import search, tiling
 from kernelcheck.retuning.exchange import BuildTarget, GeneratedCode, Recovered
-from kernelcheck.retuning.judging import judge
+from kernelcheck.retuning.judging import judge, obstacles
 from kernelcheck.retuning.proof import prove
 from kernelcheck.retuning.tvm_worker import TvmWorker
 from kernelcheck.vocabulary.devices import Device
@@ -27,11 +27,11 @@ class Build:
     report: ScanReport
 
     def kernels_of(self, function: str) -> set[str]:
-        return {call.kernel.name for call in self.code.calls if call.function == function}
+        return {call.kernel for call in self.code.calls if call.function == function}
 
     def findings_of(self, function: str) -> tuple[Finding, ...]:
         kernels = self.kernels_of(function)
-        return tuple(finding for finding in self.report.findings if finding.kernel in kernels)
+        return tuple(finding for finding in obstacles(self.report) if finding.kernel in kernels)
 
 
 @dataclass(frozen=True)
@@ -67,9 +67,10 @@ class Repairer:
         )
         for candidate in islice(candidates, _MAX_COMPILED_CANDIDATES):
             build = self.build(self.tvm.schedule(recovered.plain_ir, candidate))
-            if not build.report.findings:
+            remaining = obstacles(build.report)
+            if not remaining:
                 return candidate, build
-            obstacle = f"the last tiling tried still fails: {build.report.findings[0].message}"
+            obstacle = f"the last tiling tried still fails: {remaining[0].message}"
         raise RepairError(obstacle)
 
 
@@ -79,7 +80,7 @@ def _schedule(
     """Where a function has several kernels, the figures are those of the hungriest."""
     kernels = [k for k in build.report.kernels if k.name in build.kernels_of(function)]
     kernel = max(kernels, key=lambda each: each.static_shared_bytes or 0)
-    call = next(call for call in build.code.calls if call.kernel.name == kernel.name)
+    call = next(call for call in build.code.calls if call.kernel == kernel.name)
     if kernel.static_shared_bytes is None or call.grid is None or call.block is None:
         raise RepairError("its launch sizes are not constants")
     return Schedule(

@@ -7,17 +7,18 @@ from pathlib import Path
 from kernelcheck.readers.containers import read_module
 from kernelcheck.retuning import request
 from kernelcheck.retuning.functions import Build, Repairer
+from kernelcheck.retuning.judging import obstacles
 from kernelcheck.retuning.tvm_worker import TvmWorker
 from kernelcheck.scanning.modules import scan_modules
 from kernelcheck.support.files import staged
 from kernelcheck.support.worker import WorkerError
 from kernelcheck.vocabulary.devices import Device
 from kernelcheck.vocabulary.errors import InputError, KernelcheckError, RepairError, UsageError
-from kernelcheck.vocabulary.findings import Rule, Severity
+from kernelcheck.vocabulary.findings import Finding, Rule, Severity
 from kernelcheck.vocabulary.modules import Api
 from kernelcheck.vocabulary.repairs import RetuneReport
 
-_TILING_RULES = {Rule.SHARED_MEMORY}
+_TILING_RULES = {Rule.SHARED_MEMORY, Rule.THREADS_PER_BLOCK, Rule.BLOCK_SIZE, Rule.REGISTERS}
 
 
 def repair_module(
@@ -41,13 +42,15 @@ def repair_module(
 
         with _blamed_on(UsageError, f"{output}: was not written"):
             replacements = {function: new_ir for function, (new_ir, _) in repairs.items()}
-            _write(tvm.replace_functions(ir, replacements, target), repairer, output)
+            result = repairer.build(tvm.replace_functions(ir, replacements, target))
+            _write(result, repairer, output)
     return RetuneReport(
         output=str(output),
         api=target.api,
         devices=tuple(device.name for device in devices),
         repairs=tuple(repair for _, repair in repairs.values()),
         unchanged=tuple(function for function in functions if function not in repairs),
+        warnings=result.report.findings,
     )
 
 
@@ -63,23 +66,27 @@ def _blamed_on(kind: type[KernelcheckError], subject: str) -> Iterator[None]:
 
 
 def _check_repairable(original: Build) -> None:
-    for finding in original.report.findings:
+    for finding in obstacles(original.report):
         if finding.severity is Severity.UNCHECKED:
             raise UsageError(f"cannot tell what fits: {finding.message}; {finding.remedy}")
         if finding.rule not in _TILING_RULES:
-            raise RepairError(f"no tiling repairs this: {finding.message}; {finding.remedy}")
+            raise RepairError(
+                f"a tighter tiling does not repair this: {finding.message}; {finding.remedy}"
+            )
 
 
-def _write(ir: str, repairer: Repairer, output: Path) -> None:
-    """Scan the very thing that is about to be handed over."""
+def _write(result: Build, repairer: Repairer, output: Path) -> None:
+    _check_clean(obstacles(result.report))
     with staged(output) as draft:
         if output.suffix == request.IR_SUFFIX:
-            draft.write_text(ir, encoding="utf-8")
-            report = repairer.build(ir).report
+            draft.write_text(result.ir, encoding="utf-8")
         else:
-            repairer.tvm.export(ir, repairer.target, draft)
-            report = scan_modules({str(output): read_module(draft)}, repairer.devices)
-        if report.findings:
-            raise RepairError(
-                f"the rebuilt module does not scan clean: {report.findings[0].message}"
-            )
+            repairer.tvm.export(result.ir, repairer.target, draft)
+            # Launches that cannot be read back from this host's code were judged from the IR.
+            exported = scan_modules({str(output): read_module(draft)}, repairer.devices)
+            _check_clean([f for f in exported.findings if f.severity is Severity.ERROR])
+
+
+def _check_clean(findings: Sequence[Finding]) -> None:
+    if findings:
+        raise RepairError(f"the rebuilt module does not scan clean: {findings[0].message}")

@@ -103,8 +103,8 @@ def _run_on_device(ir: str, inputs: _Arrays, tvm: TvmWorker, driver: Worker) -> 
     calls = []
     for call in code.calls:
         if call.buffers is None or call.grid is None or call.block is None:
-            raise WorkerError(f"{call.kernel.name} is launched with values that are not constants")
-        name = call.kernel.name
+            raise WorkerError(f"{call.kernel} is launched with values that are not constants")
+        name = call.kernel
         calls.append(KernelCall(name, sources[name], call.buffers, call.grid, call.block))
     arrays = [*inputs, *(np.zeros(tensor.shape, tensor.dtype) for tensor in code.intermediates)]
     run = f"{_DRIVER}:run_kernels"

@@ -1,10 +1,12 @@
 """What every rule is given."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 
 from kernelcheck.vocabulary.architecture import Architecture
 from kernelcheck.vocabulary.devices import Limits
-from kernelcheck.vocabulary.findings import Problem, Rule, Severity
+from kernelcheck.vocabulary.findings import Problem, Rule, Severity, describe_excess
+from kernelcheck.vocabulary.launches import Launch, Unfixed
 from kernelcheck.vocabulary.modules import Api, CodeKind, Kernel
 from kernelcheck.vocabulary.usage import Usage
 
@@ -22,6 +24,31 @@ class Case:
     limits: Limits
 
     @property
+    def launches(self) -> tuple[Launch, ...]:
+        """At least one. Where the block is open and the kernel requires one, it is that."""
+        launches = self.kernel.launches or (Launch(),)
+        if required := self.usage.required_block:
+            return tuple(
+                each.filled_from(Launch(block=required, dynamic_shared_bytes=Unfixed.CALLER))
+                for each in launches
+            )
+        return launches
+
+    def least_threads(self, launch: Launch) -> int:
+        # TVM's `__launch_bounds__` is the very product of the block, not just a bound on it.
+        if self.kernel.signature and Unfixed.UNKNOWN in launch.block and self.usage.max_threads:
+            return self.usage.max_threads
+        return launch.least_threads
+
+    @property
+    def block_word(self) -> str:
+        return "work-group" if self.api is Api.OPENCL else "block"
+
+    @property
+    def threads_word(self) -> str:
+        return "work-items" if self.api is Api.OPENCL else "threads"
+
+    @property
     def retune_command(self) -> str:
         device = f'"{self.device_name}"' if " " in self.device_name else self.device_name
         return f"kernelcheck retune IR.json --device {device} --api {self.api} --output fixed.so"
@@ -35,3 +62,21 @@ def unknown_limit(case: Case, rule: Rule, key: str, used: int) -> Problem:
         f"add {key} under [{case.api}] in a profile that extends this one",
         used=used,
     )
+
+
+def check_bytes(
+    case: Case, rule: Rule, key: str, used: int | None, what: str, remedy: str
+) -> Iterator[Problem]:
+    """The plain kind of rule: one figure against the profile's limit named `key`."""
+    if not used:
+        return
+    limit = getattr(case.limits, key)
+    if limit is None:
+        yield unknown_limit(case, rule, key, used)
+    elif used > limit:
+        reason = describe_excess(used, limit, what)
+        yield Problem(rule, Severity.ERROR, reason, remedy, used=used, limit=limit)
+
+
+def as_warning(problem: Problem, why: str) -> Problem:
+    return replace(problem, severity=Severity.WARNING, reason=f"{problem.reason}; {why}")

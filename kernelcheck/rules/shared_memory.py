@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from kernelcheck.rules.case import Case, unknown_limit
 from kernelcheck.vocabulary.devices import CudaLimits, OpenclLimits
 from kernelcheck.vocabulary.findings import Contribution, Problem, Rule, Severity, describe_excess
+from kernelcheck.vocabulary.launches import Launch
 from kernelcheck.vocabulary.modules import Api, CodeKind
 from kernelcheck.vocabulary.usage import SharedBuffer, padded_bytes
 
@@ -13,57 +14,77 @@ _DRIVER_ADDITION = "added by NVIDIA's OpenCL compiler"
 
 # Reports show NVIDIA's extra byte padded to 4 ahead of floats. Wider padding is only predicted.
 _CONFIRMED_ALIGNMENT_BYTES = 4
+# TVM's runtime asks the driver for the larger limit only from this much dynamic memory.
+_TVM_OPTS_IN_FROM_BYTES = 48 * 1024
 
 
-def check_shared_memory(case: Case) -> Iterator[Problem]:
-    limit = case.limits.shared_bytes_per_block
+def check_shared_memory(case: Case, launch: Launch) -> Iterator[Problem]:
+    limit, dynamic_bytes = case.limits.shared_bytes_per_block, launch.least_dynamic_bytes
     if limit is None:
-        if case.usage.static_shared_bytes:
-            yield unknown_limit(
-                case, Rule.SHARED_MEMORY, "shared_bytes_per_block", case.usage.static_shared_bytes
-            )
+        if used := case.usage.static_shared_bytes + dynamic_bytes:
+            yield unknown_limit(case, Rule.SHARED_MEMORY, "shared_bytes_per_block", used)
     elif isinstance(case.limits, OpenclLimits):
-        yield from _check_estimate(case, limit, case.limits.driver_shared_bytes)
+        yield from _check_estimate(case, dynamic_bytes, limit, case.limits.driver_shared_bytes)
     elif isinstance(case.limits, CudaLimits):
-        yield from _check_exact(case, limit, case.limits.optin_shared_bytes_per_block or limit)
-    if case.kernel.dynamic_shared_bytes is None:
-        yield Problem(
-            Rule.SHARED_MEMORY,
-            Severity.UNCHECKED,
-            "its dynamic shared memory is sized by the host code, which is not read",
-            "compare the size in the kernel's schedule with the device's limit",
+        yield from _check_exact(
+            case, dynamic_bytes, limit, case.limits.optin_shared_bytes_per_block
         )
 
 
-def _check_exact(case: Case, limit: int, optin_limit: int) -> Iterator[Problem]:
-    used = case.usage.static_shared_bytes
-    parts = _padded_to(used, _buffer_parts(case.usage.buffers)) if case.usage.buffers else []
-    if not (case.architecture and case.architecture.suffix == "a"):
-        if used > limit:
-            yield _overflow(case, Severity.ERROR, used, limit, parts)
+def _check_exact(
+    case: Case, dynamic_bytes: int, limit: int, optin_limit: int | None
+) -> Iterator[Problem]:
+    static = case.usage.static_shared_bytes
+    static_parts = (
+        _padded_to(static, _buffer_parts(case.usage.buffers)) if case.usage.buffers else []
+    )
     # From CUDA 13, an `a` target may declare statically all that it could ask for at launch.
+    if static > limit and not (case.architecture and case.architecture.suffix == "a"):
+        yield _overflow(case, Severity.ERROR, static, limit, static_parts)
+        return
+
+    used, parts = static + dynamic_bytes, static_parts
+    if used <= limit:
+        return
+    if dynamic_bytes:
+        unnamed = [Contribution("static", static)] if static else []
+        parts = (static_parts or unnamed) + _dynamic_part(dynamic_bytes)
+    if optin_limit is None:
+        yield unknown_limit(case, Rule.SHARED_MEMORY, "optin_shared_bytes_per_block", used)
     elif used > optin_limit:
         yield _overflow(case, Severity.ERROR, used, optin_limit, parts)
-    elif used > limit and case.code_kind is not CodeKind.CUBIN:
+    elif static > limit and case.code_kind is not CodeKind.CUBIN:
         why = f"CUDA 12 refuses that, and CUDA 13 accepts it for {case.architecture}"
+        yield _overflow(case, Severity.WARNING, static, limit, static_parts, why)
+    elif case.kernel.signature and 0 < dynamic_bytes < _TVM_OPTS_IN_FROM_BYTES:
+        why = "the device has more on request, but TVM asks only for a dynamic part of 48 KiB up"
         yield _overflow(case, Severity.WARNING, used, limit, parts, why)
 
 
-def _check_estimate(case: Case, limit: int, driver_bytes: int) -> Iterator[Problem]:
+def _check_estimate(
+    case: Case, dynamic_bytes: int, limit: int, driver_bytes: int
+) -> Iterator[Problem]:
     """An error on the least that any compiler allocates, a warning on the most."""
+    dynamic = _dynamic_part(dynamic_bytes)
     kept = [buffer for buffer in case.usage.buffers if buffer.kept_bytes]
     least_parts = [Contribution(b.name, b.kept_bytes, b.type_name) for b in kept]
-    least_parts += _driver_part(kept, driver_bytes)
+    least_parts += _driver_part(kept, driver_bytes) + dynamic
     least = _total(least_parts)
     if least > limit:
         yield _overflow(case, Severity.ERROR, least, limit, least_parts)
         return
     buffers = case.usage.buffers
-    most = padded_bytes(buffers, driver_bytes)
-    if buffers and most > limit:
-        parts = _padded_to(most, _buffer_parts(buffers) + _driver_part(buffers, driver_bytes))
+    most = padded_bytes(buffers, driver_bytes) + dynamic_bytes
+    if (buffers or dynamic) and most > limit:
+        parts = _padded_to(
+            most, _buffer_parts(buffers) + _driver_part(buffers, driver_bytes) + dynamic
+        )
         why = f"an estimate: without padding and unused buffers it is {least:,} B, which fits"
         yield _overflow(case, Severity.WARNING, most, limit, parts, why)
+
+
+def _dynamic_part(dynamic_bytes: int) -> list[Contribution]:
+    return [Contribution("dynamic, given at launch", dynamic_bytes)] if dynamic_bytes else []
 
 
 def _driver_part(buffers: Iterable[SharedBuffer], driver_bytes: int) -> list[Contribution]:

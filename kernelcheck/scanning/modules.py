@@ -1,21 +1,37 @@
 """From modules and devices to a report."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 from kernelcheck.rules.kernels import LIMITS_CHECKED
 from kernelcheck.scanning.identities import KernelPlace, assign_ids
 from kernelcheck.scanning.programs import MeasuredKernel, Outcome, examine_program
+from kernelcheck.scanning.selection import Selection
 from kernelcheck.vocabulary.devices import Device
+from kernelcheck.vocabulary.errors import UsageError
 from kernelcheck.vocabulary.findings import Finding, Problem, Rule, Severity
+from kernelcheck.vocabulary.launches import Launch, Unfixed
 from kernelcheck.vocabulary.modules import Api, Module
-from kernelcheck.vocabulary.scans import DeviceVerdict, KernelReport, ScanReport, Verdict
+from kernelcheck.vocabulary.scans import (
+    DeviceVerdict,
+    Headroom,
+    KernelReport,
+    LaunchKind,
+    LaunchReport,
+    ScanReport,
+    Verdict,
+)
 
+# More than the cores, so that some always compile while others wait their turn at Python.
+_THREADS = 8
+_EVERYTHING = Selection()
 _NO_GPU_CODE = Problem(
     Rule.UNSUPPORTED,
     Severity.UNCHECKED,
     "it holds no GPU kernels, so there was nothing to check",
-    "if it is the host half of a TVM export (lib0.o), scan the archive or the devc file beside it",
+    "if it is the host half of a TVM export (lib0.o), scan the archive, or name its devc file too",
 )
 
 
@@ -32,17 +48,18 @@ _Entry = tuple[_Source, MeasuredKernel]
 
 
 def scan_modules(
-    modules: Mapping[str, Module], devices: Sequence[Device], strict: bool = False
+    modules: Mapping[str, Module],
+    devices: Sequence[Device],
+    strict: bool = False,
+    selection: Selection = _EVERYTHING,
 ) -> ScanReport:
-    outcomes = [
-        (_Source(name, number, program.api), outcome)
-        for name, module in modules.items()
-        for number, program in enumerate(module.programs)
-        for outcome in examine_program(program, devices)
-    ]
+    outcomes = _examine(modules, devices, selection)
     ids = _identify((source, kernel) for source, outcome in outcomes for kernel in outcome.kernels)
+    if selection.pattern is not None and not ids and not any(o.problems for _, o in outcomes):
+        raise UsageError(f"no kernel matches {selection.pattern!r}; --list shows their names")
+    room = _headroom_by_entry(outcomes)
     found = [f for source, outcome in outcomes for f in _outcome_findings(source, outcome, ids)]
-    found += _module_findings(modules, outcomes)
+    found += _module_findings(modules, outcomes, selection)
     findings = tuple(sorted(found, key=lambda finding: list(Severity).index(finding.severity)))
     return ScanReport(
         verdict=_verdict(findings, strict) if devices else Verdict.INCOMPLETE,
@@ -52,10 +69,31 @@ def scan_modules(
             )
             for d in devices
         ),
-        kernels=tuple(_kernel_report(kernel_id, *entry) for entry, kernel_id in ids.items()),
+        kernels=tuple(
+            _kernel_report(kernel_id, *entry, room[entry]) for entry, kernel_id in ids.items()
+        ),
         findings=findings,
         limits_checked=LIMITS_CHECKED if devices else (),
     )
+
+
+def _examine(
+    modules: Mapping[str, Module], devices: Sequence[Device], selection: Selection
+) -> list[tuple[_Source, Outcome]]:
+    programs = {
+        _Source(name, number, program.api): program
+        for name, module in modules.items()
+        for number, program in enumerate(module.programs)
+    }
+    # Threads suffice, since the compilers run outside the interpreter's lock.
+    pool = ThreadPoolExecutor(_THREADS)
+    try:
+        examined = pool.map(lambda p: examine_program(p, devices, selection), programs.values())
+        return [
+            (s, each) for s, outcomes in zip(programs, examined, strict=True) for each in outcomes
+        ]
+    finally:
+        pool.shutdown(cancel_futures=True)
 
 
 def _identify(entries: Iterable[_Entry]) -> dict[_Entry, str]:
@@ -67,7 +105,20 @@ def _identify(entries: Iterable[_Entry]) -> dict[_Entry, str]:
     return dict(zip(distinct, assign_ids(places), strict=True))
 
 
-def _kernel_report(kernel_id: str, source: _Source, measured: MeasuredKernel) -> KernelReport:
+def _headroom_by_entry(
+    outcomes: Sequence[tuple[_Source, Outcome]],
+) -> Mapping[_Entry, list[Headroom]]:
+    room = defaultdict(list)
+    for source, outcome in outcomes:
+        for measured in outcome.kernels:
+            if found := outcome.headroom.get(measured.kernel.name):
+                room[source, measured].append(found)
+    return room
+
+
+def _kernel_report(
+    kernel_id: str, source: _Source, measured: MeasuredKernel, headroom: list[Headroom]
+) -> KernelReport:
     usage = measured.usage
     return KernelReport(
         id=kernel_id,
@@ -78,6 +129,19 @@ def _kernel_report(kernel_id: str, source: _Source, measured: MeasuredKernel) ->
         static_shared_bytes=usage.static_shared_bytes if usage else None,
         registers=usage.registers if usage else None,
         private_bytes=usage.private_bytes if usage else None,
+        launches=tuple(dict.fromkeys(map(_launch_report, measured.kernel.launches))),
+        headroom=tuple(headroom),
+    )
+
+
+def _launch_report(launch: Launch) -> LaunchReport:
+    sizes = [size if isinstance(size, int) else None for size in launch.sizes]
+    kind = LaunchKind.SYMBOLIC if None in sizes else LaunchKind.CONSTANT
+    return LaunchReport(
+        kind=LaunchKind.UNKNOWN if Unfixed.UNKNOWN in launch.sizes else kind,
+        grid=tuple(sizes[:3]),
+        block=tuple(sizes[3:6]),
+        dynamic_shared_bytes=sizes[6],
     )
 
 
@@ -92,13 +156,14 @@ def _outcome_findings(
 
 
 def _module_findings(
-    modules: Mapping[str, Module], outcomes: Sequence[tuple[_Source, Outcome]]
+    modules: Mapping[str, Module], outcomes: Sequence[tuple[_Source, Outcome]], selection: Selection
 ) -> Iterator[Finding]:
     spoken_for = {
         source.input for source, outcome in outcomes if outcome.kernels or outcome.problems
     }
     for name, module in modules.items():
-        gaps = module.gaps or (() if name in spoken_for else (_NO_GPU_CODE,))
+        is_filtered_out = selection.pattern is not None and module.programs
+        gaps = module.gaps or (() if name in spoken_for or is_filtered_out else (_NO_GPU_CODE,))
         yield from (_finding(gap, name) for gap in gaps)
 
 
@@ -114,6 +179,7 @@ def _finding(
         kernel_id=kernel_id,
         used=problem.used,
         limit=problem.limit,
+        axis=problem.axis,
         reason=problem.reason,
         remedy=problem.remedy,
         breakdown=problem.breakdown,

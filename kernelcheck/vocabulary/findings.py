@@ -6,6 +6,12 @@ from enum import StrEnum
 
 class Rule(StrEnum):
     SHARED_MEMORY = "shared-memory"
+    THREADS_PER_BLOCK = "threads-per-block"
+    BLOCK_SIZE = "block-size"
+    GRID_SIZE = "grid-size"
+    REGISTERS = "registers"
+    REGISTER_SPILL = "register-spill"
+    PRIVATE_MEMORY = "private-memory"
     CONSTANT_MEMORY = "constant-memory"
     PARAMETER_SIZE = "parameter-size"
     EXTENSION = "extension"
@@ -45,6 +51,7 @@ class Problem:
     used: int | None = None
     limit: int | None = None
     breakdown: tuple[Contribution, ...] = ()
+    axis: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -57,6 +64,7 @@ class Finding:
     kernel_id: str | None
     used: int | None
     limit: int | None
+    axis: str | None
     reason: str
     remedy: str
     breakdown: tuple[Contribution, ...]

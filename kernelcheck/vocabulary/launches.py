@@ -1,9 +1,72 @@
 """How a kernel is started."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
+from enum import Enum, auto
+from math import prod
 
 Extent = tuple[int, int, int]
 """Sizes in x, y and z."""
+
+
+class Unfixed(Enum):
+    """Why a size is not a constant."""
+
+    SYMBOLIC = auto()
+    """The host code works it out from a tensor's shape."""
+    CALLER = auto()
+    """The input has no host code, and the user did not give it."""
+    UNKNOWN = auto()
+    """The host code could not be followed."""
+
+
+Size = int | Unfixed
+Sizes = tuple[Size, Size, Size]
+
+
+@dataclass(frozen=True)
+class Launch:
+    grid: Sizes = (Unfixed.CALLER,) * 3
+    block: Sizes = (Unfixed.CALLER,) * 3
+    dynamic_shared_bytes: Size = 0
+
+    @property
+    def sizes(self) -> tuple[Size, ...]:
+        return (*self.grid, *self.block, self.dynamic_shared_bytes)
+
+    @property
+    def least_threads(self) -> int:
+        """Exact if the block is constant. An axis that is not counts as 1."""
+        return prod(size for size in self.block if isinstance(size, int))
+
+    @property
+    def least_dynamic_bytes(self) -> int:
+        return self.dynamic_shared_bytes if isinstance(self.dynamic_shared_bytes, int) else 0
+
+    def filled_from(self, other: "Launch") -> "Launch":
+        """With the constants of `other` wherever this has none."""
+        x, y, z, u, v, w, dynamic = (
+            new if isinstance(new, int) and not isinstance(old, int) else old
+            for old, new in zip(self.sizes, other.sizes, strict=True)
+        )
+        return Launch((x, y, z), (u, v, w), dynamic)
+
+
+def describe_sizes(sizes: Iterable[Size | None]) -> str:
+    return "x".join(str(size) if isinstance(size, int) else "?" for size in sizes)
+
+
+def as_extent(sizes: Sizes) -> Extent | None:
+    x, y, z = sizes
+    return (x, y, z) if isinstance(x, int) and isinstance(y, int) and isinstance(z, int) else None
+
+
+@dataclass(frozen=True)
+class Signature:
+    """TVM passes a kernel its parameters, and then one size for each tag that takes one."""
+
+    parameter_count: int
+    tags: tuple[str, ...]
 
 
 @dataclass(frozen=True)

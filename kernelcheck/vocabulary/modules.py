@@ -5,6 +5,7 @@ from enum import Enum, StrEnum
 
 from kernelcheck.vocabulary.architecture import Architecture
 from kernelcheck.vocabulary.findings import Problem
+from kernelcheck.vocabulary.launches import Launch, Signature
 from kernelcheck.vocabulary.usage import Usage
 
 
@@ -34,8 +35,10 @@ class CodeKind(Enum):
 @dataclass(frozen=True)
 class Kernel:
     name: str
-    dynamic_shared_bytes: int | None = 0
-    """What the input's own host code asks for at launch. None when that size is not known."""
+    launches: tuple[Launch, ...] = ()
+    """Empty where the caller chooses the sizes."""
+    signature: Signature | None = None
+    """Present for a kernel that TVM's runtime launches."""
 
 
 @dataclass(frozen=True)

@@ -49,3 +49,5 @@ class RetuneReport:
     repairs: tuple[Repair, ...]
     unchanged: tuple[str, ...]
     """The functions that fitted already."""
+    warnings: tuple[Finding, ...]
+    """Risks that remain in the output."""

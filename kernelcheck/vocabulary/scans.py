@@ -19,6 +19,43 @@ class DeviceVerdict:
     verdict: Verdict
 
 
+class LaunchKind(StrEnum):
+    CONSTANT = "constant"
+    SYMBOLIC = "symbolic"
+    """The input leaves some size to a tensor's shape, or to its caller."""
+    UNKNOWN = "unknown"
+    """Some size was not recovered, which is reported as unchecked."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class LaunchReport:
+    """A size is None where it is not a constant."""
+
+    kind: LaunchKind
+    grid: tuple[int | None, ...]
+    block: tuple[int | None, ...]
+    dynamic_shared_bytes: int | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Occupancy:
+    """What one multiprocessor holds at once."""
+
+    threads_per_block: int
+    active_blocks: int
+    active_warps: int
+    max_warps: int
+    limited_by: tuple[str, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Headroom:
+    device: str
+    max_threads_per_block: int | None
+    max_dynamic_shared_bytes: int | None
+    occupancy: Occupancy | None
+
+
 @dataclass(frozen=True, kw_only=True)
 class KernelReport:
     """One kernel, measured for one architecture. A figure of None is not known."""
@@ -31,6 +68,9 @@ class KernelReport:
     static_shared_bytes: int | None
     registers: int | None
     private_bytes: int | None
+    launches: tuple[LaunchReport, ...]
+    """Empty where the caller chooses the sizes."""
+    headroom: tuple[Headroom, ...]
 
 
 @dataclass(frozen=True, kw_only=True)

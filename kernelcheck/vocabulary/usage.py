@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from kernelcheck.vocabulary.launches import Extent
+
 
 @dataclass(frozen=True)
 class SharedBuffer:
@@ -23,6 +25,16 @@ class Usage:
     buffers: tuple[SharedBuffer, ...] = ()
     registers: int | None = None
     private_bytes: int | None = None
+    spill_bytes: int | None = None
+    parameter_bytes: int | None = None
+    constant_bytes: int | None = None
+    largest_constant_bytes: int | None = None
+    """OpenCL: the largest one table that no compiler can fold away."""
+    barriers: int = 1
+    max_threads: int | None = None
+    """From `__launch_bounds__` or `.maxntid`."""
+    required_block: Extent | None = None
+    """From `reqd_work_group_size` or `.reqntid`."""
 
 
 def padded_bytes(buffers: Iterable[SharedBuffer], start_bytes: int = 0) -> int:

@@ -36,7 +36,17 @@ def test_the_json_report(run, story):
         "static_shared_bytes": 51648,
         "registers": None,
         "private_bytes": None,
-        "launches": None,
+        "launches": [
+            {"kind": "constant", "grid": [2, 12, 1], "block": [8, 4, 8], "dynamic_shared_bytes": 0}
+        ],
+        "headroom": [
+            {
+                "device": "gtx-1080",
+                "max_threads_per_block": 0,
+                "max_dynamic_shared_bytes": 0,
+                "occupancy": None,
+            }
+        ],
     }
     expected = {
         "rule": "shared-memory",
@@ -126,3 +136,44 @@ def test_colour_on_a_terminal_follows_no_color(run, write, monkeypatch, no_colou
     monkeypatch.setenv("NO_COLOR", no_colour)
     out = run("scan", write("k.cl", opencl_kernel()), "--device", "gtx-1080")[1]
     assert ("\x1b[" in out) == is_coloured
+
+
+def test_sizes_are_given_for_the_kernels_that_are_picked(run, write):
+    path = write("k.cl", opencl_kernel("wide") + opencl_kernel("other"))
+    sizes = ["--block", "64,32", "--grid", "5", "--dynamic-shared", "0x100", "--kernel", "w*"]
+    status, out, _ = run("scan", path, "--device", "adreno-650", "--format", "json", *sizes)
+    (kernel,), (finding,) = json.loads(out)["kernels"], json.loads(out)["findings"]
+    launch = {
+        "kind": "constant",
+        "grid": [5, 1, 1],
+        "block": [64, 32, 1],
+        "dynamic_shared_bytes": 256,
+    }
+    assert (status, kernel["name"], kernel["launches"]) == (1, "wide", [launch])
+    assert (finding["rule"], finding["used"], finding["limit"]) == ("threads-per-block", 2048, 1024)
+
+
+def test_a_given_size_does_not_replace_a_constant_in_the_input(run, story):
+    out = run("scan", story / "conv.so", "--list", "--format", "json", "--block", "2048")[1]
+    assert json.loads(out)["kernels"][0]["launches"][0]["block"] == [8, 4, 8]
+
+
+def test_a_size_left_to_the_caller_passes_with_its_headroom(run, write):
+    status, out, _ = run("scan", write("k.cu", blobs.cuda_kernel()), "--device", "rtx-4090")
+    assert status == 0
+    assert ["1,024", "threads", "100,976", "67%", "warps", "k"] in map(str.split, out.splitlines())
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        ["--block", "1,024"],
+        ["--block", "0"],
+        ["--grid", "1,2,3,4"],
+        ["--dynamic-shared", "48K"],
+        ["--dynamic-shared=-1"],
+        ["--kernel", "absent*"],
+    ],
+)
+def test_a_mistyped_size_or_kernel_exits_2(run, story, options):
+    assert run("scan", story / "conv.so", "--device", "a100", *options)[:2] == (2, "")

@@ -75,6 +75,11 @@ def test_cuda_limits_equal_the_source_tables(source_data):
         "shared_bytes_per_block": "static_shared_per_block_bytes",
         "optin_shared_bytes_per_block": "optin_shared_per_block_bytes",
         "max_threads_per_block": "max_threads_per_block",
+        "registers_per_block": "registers_per_block",
+        "registers_per_thread": "registers_per_thread",
+        "private_bytes_per_thread": "local_memory_per_thread_bytes",
+        "constant_bytes": "constant_memory_bytes",
+        "parameter_bytes": "kernel_parameter_bytes",
     }
     for row in rows(source_data / "devices/cuda_architectures.csv"):
         limits = device(f"sm_{row['compute_capability']}").cuda

@@ -86,6 +86,13 @@ def test_a_repair_keeps_within_the_thread_limit(repairer):
     assert 1 < x * y * z <= 12
 
 
+def test_too_many_threads_alone_are_repaired(repairer):
+    result = repair(repairer(32768, threads=32), CASES["plain"]())
+    assert [finding.rule for finding in result.findings] == ["threads-per-block"]
+    x, y, z = result.after.block
+    assert 8 < x * y * z <= 32
+
+
 def test_an_original_too_large_for_pocl_is_proved_against_the_plain_computation(repairer):
     function = tiled(conv((1, 1024, 12, 12), (8, 1024, 3, 3)), SPLITS, (1024, 3, 3))
     result = repair(repairer(32768), function)

@@ -5,12 +5,12 @@ from tests.builders import blobs, nvidia
 from tests.builders.blobs import cuda_kernel, opencl_kernel
 
 
-def judged(path, device):
-    return [(f.severity, f.used, f.limit) for f in kernelcheck.scan(path, device).findings]
+def judged(path, device, **sizes):
+    return [(f.severity, f.used, f.limit) for f in kernelcheck.scan(path, device, **sizes).findings]
 
 
-def tvm_cuda_module(write, source, **options):
-    payload = blobs.code_module(source, ["k"], "cuda", **options)
+def tvm_cuda_module(write, source, tags=()):
+    payload = blobs.code_module(source, ["k"], "cuda", tags=tags)
     return write("devc.c", blobs.c_array(blobs.layout_c(("cuda", payload))))
 
 
@@ -78,11 +78,37 @@ def test_tvm_source_on_hopper_depends_on_the_targets_compiler(write, count, expe
 
 def test_dynamic_memory_of_unknown_size_is_unchecked(write):
     path = tvm_cuda_module(write, cuda_kernel(), tags=["tir.use_dyn_shared_memory"])
-    assert ("shared-memory", "unchecked") in [
-        (finding.rule, finding.severity) for finding in kernelcheck.scan(path, "a100").findings
-    ]
+    (finding,) = kernelcheck.scan(path, "a100").findings
+    assert (finding.severity, "dynamic shared memory" in finding.message) == ("unchecked", True)
+
+
+@pytest.mark.parametrize(
+    ("name", "device", "limit", "own_bytes"),
+    [
+        ("k.cu", "rtx-4090", 101376, 400),
+        ("k.cu", "gtx-1080", 49152, 400),
+        ("k.cl", "adreno-650", 32768, 400),
+        ("k.cl", "rtx-4090", 49152, 404),
+    ],
+)
+def test_static_and_dynamic_together_at_the_limit_and_past_it(
+    write, name, device, limit, own_bytes
+):
+    path = write(name, cuda_kernel() if name.endswith("cu") else opencl_kernel())
+    room = limit - own_bytes
+    assert kernelcheck.scan(path, device).kernels[0].headroom[0].max_dynamic_shared_bytes == room
+    assert judged(path, device, dynamic_shared_bytes=room) == []
+    assert judged(path, device, dynamic_shared_bytes=room + 1) == [("error", limit + 1, limit)]
+
+
+@pytest.mark.parametrize(
+    ("dynamic", "expected"), [(49151, [("warning", 49551, 49152)]), (49152, [])]
+)
+def test_tvm_opts_in_only_for_a_large_dynamic_part(write, dynamic, expected):
+    path = tvm_cuda_module(write, cuda_kernel(), tags=["tir.use_dyn_shared_memory"])
+    assert judged(path, "a100", dynamic_shared_bytes=dynamic) == expected
 
 
 def test_a_missing_limit_is_unknown_and_not_unlimited(write):
-    profile = write("d.toml", "format_version = 1\n[opencl]\n")
+    profile = write("d.toml", "format_version = 1\n[opencl]\nparameter_bytes = 1024")
     assert judged(write("k.cl", opencl_kernel()), profile) == [("unchecked", 400, None)]

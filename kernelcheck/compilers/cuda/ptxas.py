@@ -11,7 +11,9 @@ from pathlib import Path
 from kernelcheck.compilers.cuda import toolkits
 from kernelcheck.compilers.cuda.refusals import parse_refusal
 from kernelcheck.compilers.measurement import Measurement, compilation_error, unmeasured
-from kernelcheck.readers.nvidia.ptx import shared_buffers, without_kernels
+from kernelcheck.readers.binary import Region
+from kernelcheck.readers.nvidia.cubin import read_cubin
+from kernelcheck.readers.nvidia.ptx import declared_usages, without_kernels
 from kernelcheck.vocabulary.architecture import Architecture
 from kernelcheck.vocabulary.errors import install_command
 from kernelcheck.vocabulary.findings import Problem
@@ -91,7 +93,6 @@ def _assemble(text: str, architecture: Architecture, options: tuple[str, ...]) -
     ptxas = next((p for p in installed() if architecture in p.architectures), None)
     if ptxas is None:
         return toolkits.no_compiler("ptxas", architecture)
-    buffers = shared_buffers(text)
     with tempfile.TemporaryDirectory(prefix="kernelcheck-") as folder:
         Path(folder, "code.ptx").write_text(text, encoding="utf-8", newline="")
         arguments = ("-v", f"-arch={architecture}", *options, "code.ptx", "-o", "code.cubin")
@@ -99,6 +100,7 @@ def _assemble(text: str, architecture: Architecture, options: tuple[str, ...]) -
             result = _run(ptxas.path, *arguments, folder=folder)
         except subprocess.TimeoutExpired:
             return unmeasured(f"ptxas took over {_TIME_LIMIT_SECONDS} s", "test it on the device")
+        constant_bytes = None if result.returncode else _constant_bytes(Path(folder, "code.cubin"))
 
     if too_new := _TOO_NEW.search(result.stdout):
         return unmeasured(
@@ -109,20 +111,29 @@ def _assemble(text: str, architecture: Architecture, options: tuple[str, ...]) -
         result.returncode in _REFUSED_EXIT_CODES and _ERROR.search(result.stdout)
     ):
         return unmeasured(f"ptxas crashed (status {result.returncode})", "test it on the device")
-    usages = (replace(u, buffers=buffers.get(u.kernel, ())) for u in _usages(result.stdout))
+    usages = _usages(result.stdout, declared_usages(text), constant_bytes)
     return Measurement(tuple(usages), _problems(result.stdout))
 
 
-def _usages(log: str) -> Iterator[Usage]:
+def _constant_bytes(cubin: Path) -> int | None:
+    """From sm_90 the log leaves it out."""
+    usages = read_cubin(Region.of(cubin.read_bytes())).usages
+    return usages[0].constant_bytes if usages else None
+
+
+def _usages(log: str, declared: dict[str, Usage], constant_bytes: int | None) -> Iterator[Usage]:
     _, *names_and_reports = _ENTRY.split(log)
     for kernel, report in zip(names_and_reports[::2], names_and_reports[1::2], strict=True):
         if used := re.search(r"Used (\d+) registers.*", report):
             frame_bytes = _number(r"(\d+) bytes stack frame", report)
-            yield Usage(
-                kernel,
+            yield replace(
+                declared.get(kernel, Usage(kernel, 0)),
                 static_shared_bytes=_number(r"(\d+) bytes smem", used[0]),
                 registers=int(used[1]),
                 private_bytes=max(frame_bytes, _number(r"(\d+) bytes cumulative stack", used[0])),
+                spill_bytes=_number(r"(\d+) bytes spill stores", report),
+                constant_bytes=constant_bytes,
+                barriers=_number(r"used (\d+) barriers", used[0]),
             )
 
 

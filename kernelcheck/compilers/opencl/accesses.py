@@ -14,8 +14,10 @@ OUTSIDE = 0
 """Stands for all that a compiler must preserve: global memory, control flow, unknown calls."""
 
 _OBSERVED = frozenset({OUTSIDE})
-_ADDRESS_TYPES = (TypeKind.POINTER, TypeKind.CONSTANTARRAY, TypeKind.INCOMPLETEARRAY)
+_POINTER = TypeKind.POINTER.value
+_ADDRESS_TYPES = {_POINTER, TypeKind.CONSTANTARRAY.value, TypeKind.INCOMPLETEARRAY.value}
 _JUMP_TARGETS = (CursorKind.LABEL_STMT, CursorKind.CASE_STMT, CursorKind.DEFAULT_STMT)
+_WORK_ITEM_FUNCTIONS = {"get_local_id", "get_group_id", "get_global_id"}
 _VARIABLES = (CursorKind.VAR_DECL, CursorKind.PARM_DECL)
 _WRAPPERS = (CursorKind.PAREN_EXPR, CursorKind.UNEXPOSED_EXPR, CursorKind.MEMBER_REF_EXPR)
 
@@ -169,7 +171,7 @@ class AccessFinder:
         declaration = front_end.referenced(node)
         variable = identity(declaration)
         if variable not in self._is_plain:
-            is_plain = not _is_address(declaration) and not front_end.is_local(declaration.type)
+            is_plain = not _is_address(declaration) and front_end.is_private(declaration.type)
             self._is_plain[variable] = is_plain
         if not self._is_plain[variable]:
             return self._load(node, context)
@@ -201,7 +203,10 @@ class AccessFinder:
         return [(operand, context.observed()) for operand in place.operands]
 
     def _call(self, node: Node, context: _Context) -> _Work:
-        name, arguments = node.spelling, children(node)[1:]
+        name = node.spelling
+        if name in _WORK_ITEM_FUNCTIONS:
+            return []
+        arguments = children(node)[1:]
         if definition := node.get_definition():
             return self._follow_call(definition, arguments, context)
         if name.startswith("vstore") and arguments:
@@ -211,7 +216,7 @@ class AccessFinder:
             self._record(node, place, context, is_write=False)
             return [(operand, context) for operand in (*place.operands, *arguments[:-1])]
         self._barriers += name.endswith(("barrier", "mem_fence"))
-        if node.type.kind == TypeKind.VOID or any(map(_is_address, arguments)):
+        if front_end.type_kind(node) == TypeKind.VOID.value or any(map(_is_address, arguments)):
             context = context.observed()
         return [(argument, context) for argument in arguments]
 
@@ -234,7 +239,9 @@ class AccessFinder:
         indices = tuple(place.operands) if place.is_direct else None
         if is_write:
             self._constants.forget(place.variables)
-        access = Access(is_write, indices, node.type.get_size(), context.scope, self._barriers)
+        access = Access(
+            is_write, indices, front_end.size_bytes(node), context.scope, self._barriers
+        )
         for variable in place.variables:
             self.accesses[variable].append(access)
             self.flows[variable] |= set() if is_write else context.feeds
@@ -244,42 +251,46 @@ class AccessFinder:
         pending = [expression]
         while pending:
             node = pending.pop()
-            if node.kind == CursorKind.DECL_REF_EXPR:
-                self._name(node.referenced, place)
+            kind = node.kind
+            if kind is CursorKind.DECL_REF_EXPR:
+                self._name(front_end.referenced(node), place)
                 continue
-            parts = [part for part in children(node) if part.kind.is_expression()]
-            if len(parts) == 1 and (node.kind in _WRAPPERS or _takes_address(node)):
+            parts = children(node)
+            if len(parts) == 1 and (kind in _WRAPPERS or _takes_address(node)):
                 pending += parts
                 continue
-            addresses = [part for part in parts if _is_address(part)]
-            if not addresses or node.kind == CursorKind.CALL_EXPR:
+            addresses: list[Node] = []
+            numbers: list[Node] = []
+            for part in parts:
+                if part.kind is not CursorKind.TYPE_REF:
+                    (addresses if _is_address(part) else numbers).append(part)
+            if not addresses or kind is CursorKind.CALL_EXPR:
                 place.variables.add(OUTSIDE)
-                place.operands += [node] if node.kind == CursorKind.CALL_EXPR else parts
+                place.operands += [node] if kind is CursorKind.CALL_EXPR else numbers
                 continue
-            place.is_direct &= node.kind == CursorKind.ARRAY_SUBSCRIPT_EXPR
-            place.operands += [part for part in parts if not _is_address(part)]
+            place.is_direct &= kind is CursorKind.ARRAY_SUBSCRIPT_EXPR
+            place.operands += numbers
             pending += addresses
         return place
 
     def _name(self, declaration: Node, place: _Place) -> None:
         if declaration.kind not in _VARIABLES:
             return
-        if _is_pointer(declaration):
+        is_pointer = _is_pointer(declaration)
+        if is_pointer:
             place.is_direct = False
             place.variables |= self._pointees.get(identity(declaration), _OBSERVED)
-        if not _is_pointer(declaration) or front_end.is_local(declaration.type):
+        if not is_pointer or front_end.is_local(declaration.type):
             place.variables.add(identity(declaration))
 
 
 def _is_pointer(node: Node) -> bool:
-    kind = node.type.get_canonical().kind
-    return bool(
-        kind == TypeKind.POINTER or (node.kind == CursorKind.PARM_DECL and kind in _ADDRESS_TYPES)
-    )
+    kind = front_end.type_kind(node)
+    return kind == _POINTER or (kind in _ADDRESS_TYPES and node.kind is CursorKind.PARM_DECL)
 
 
 def _is_address(node: Node) -> bool:
-    return node.type.get_canonical().kind in _ADDRESS_TYPES
+    return front_end.type_kind(node) in _ADDRESS_TYPES
 
 
 def _takes_address(node: Node) -> bool:

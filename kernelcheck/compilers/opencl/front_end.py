@@ -1,6 +1,7 @@
 """Parsing with libclang, and the few calls that its Python bindings leave out."""
 
 import ctypes
+import threading
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache
@@ -21,12 +22,19 @@ _ARGUMENTS = (
     # Under SPIR, libclang reports one calling convention for kernels and plain functions alike.
     *("-target", "x86_64-unknown-unknown", "-U__x86_64__", "-U__SSE__", "-U__SSE2__"),
     *("-ivfsoverlay", str(Path(__file__).with_name("no_files.yaml")), "-include", _PRELUDE_NAME),
-    # Drivers embed older Clangs, for which these are only warnings.
-    *("-Wno-int-conversion", "-Wno-implicit-int", "-Wno-incompatible-function-pointer-types"),
+    # Looking for warnings is a large part of the time. Drivers embed older Clangs, so those that
+    # have since become errors are silenced too, except a call to a function that does not exist.
+    *("-Wno-everything", "-Wdeprecated-pragma", "-Werror=implicit-function-declaration"),
     "-fbracket-depth=1024",
 )
+_SETUP_LOCK = threading.Lock()  # Making an index also sets up LLVM's process-wide tables.
 _KERNEL_CALLING_CONVENTION = 200
-_LOCAL_ADDRESS_SPACE = 2
+_LOCAL_ADDRESS_SPACE, _CONSTANT_ADDRESS_SPACE = 2, 3
+_PRINT_WITHOUT_BODY = 17
+_FUNCTION_AND_VARIABLE_KINDS = {
+    cindex.CursorKind.FUNCTION_DECL.value,
+    cindex.CursorKind.VAR_DECL.value,
+}
 _EVALUATED_TO_INTEGER = 1
 _VISIT_NEXT_SIBLING, _VISIT_CHILDREN = 1, 2
 _BINARY_OPERATOR = cindex.CursorKind.BINARY_OPERATOR.value
@@ -57,6 +65,8 @@ class Unit:
     source: str
     dialect: Dialect
     functions: tuple[Node, ...]
+    variables: tuple[Node, ...]
+    """Those outside any function."""
     errors: tuple[Diagnostic, ...]
     tested_extensions: frozenset[str]
     """The enabled extensions whose macros the preprocessor really consulted."""
@@ -67,17 +77,21 @@ def parse(source: str, dialect: Dialect) -> Unit:
     for name in sorted(dialect.disabled):
         arguments += ["-Xclang", f"-cl-ext=-{name}"]
     files = [(_SOURCE_NAME, source), (_PRELUDE_NAME, prelude() + _watched(dialect.enabled))]
-    unit = cindex.Index.create().parse(_SOURCE_NAME, arguments, files)
+    with _SETUP_LOCK:
+        index = cindex.Index.create()
+    unit = index.parse(_SOURCE_NAME, arguments, files)
     diagnostics = list(unit.diagnostics)
     consulted = " ".join(d.spelling for d in diagnostics if d.option == "-Wdeprecated-pragma")
+    definitions = [
+        node
+        for node in children(unit.cursor)
+        if node._kind_id in _FUNCTION_AND_VARIABLE_KINDS and node.is_definition()
+    ]
     return Unit(
         source,
         dialect,
-        functions=tuple(
-            node
-            for node in children(unit.cursor)
-            if node.kind == cindex.CursorKind.FUNCTION_DECL and node.is_definition()
-        ),
+        functions=tuple(n for n in definitions if n.kind == cindex.CursorKind.FUNCTION_DECL),
+        variables=tuple(n for n in definitions if n.kind == cindex.CursorKind.VAR_DECL),
         errors=tuple(
             Diagnostic(d.spelling, d.location.line)
             for d in diagnostics
@@ -110,10 +124,18 @@ def operands(node: Node) -> list[Node]:
 
 def _visit(node: Node, collector: Any) -> list[Node]:
     found: list[Node] = []
-    _library().clang_visitChildren(node, collector, found)
+    _visit_children()(node, collector, found)
     for child in found:
         child._tu = node._tu  # Keeps the translation unit alive, as the bindings do.
     return found
+
+
+@cache
+def _visit_children() -> Any:
+    # Keeping the interpreter's lock saves handing it to another thread and back at every node.
+    visitor = cindex.callbacks["cursor_visit"]
+    prototype = ctypes.PYFUNCTYPE(ctypes.c_uint, cindex.Cursor, visitor, ctypes.py_object)
+    return prototype(("clang_visitChildren", _library()))
 
 
 @cindex.callbacks["cursor_visit"]  # type: ignore[untyped-decorator]
@@ -134,16 +156,26 @@ def _collect_operands(child: Node, _parent: Node, found: list[Node]) -> int:
 
 
 def referenced(node: Node) -> Node:
-    """`node.referenced`, without the checks that the bindings wrap it in."""
-    declaration = _referenced()(node)
+    declaration = _unchecked("getCursorReferenced", cindex.Cursor, cindex.Cursor)(node)
     declaration._tu = node._tu
     return declaration
 
 
+def type_kind(node: Node) -> int:
+    """`node.type.get_canonical().kind.value`."""
+    type_ = _unchecked("getCursorType", cindex.Type, cindex.Cursor)(node)
+    return int(_unchecked("getCanonicalType", cindex.Type, cindex.Type)(type_)._kind_id)
+
+
+def size_bytes(node: Node) -> int:
+    type_ = _unchecked("getCursorType", cindex.Type, cindex.Cursor)(node)
+    return int(_unchecked("Type_getSizeOf", ctypes.c_longlong, cindex.Type)(type_))
+
+
 @cache
-def _referenced() -> Any:
-    prototype = ctypes.CFUNCTYPE(cindex.Cursor, cindex.Cursor)
-    return prototype(("clang_getCursorReferenced", _library()))
+def _unchecked(name: str, result: type, argument: type) -> Any:
+    """A function without the checks that the bindings wrap it in, which cost more than it does."""
+    return ctypes.PYFUNCTYPE(result, argument)((f"clang_{name}", _library()))
 
 
 def identity(declaration: Node) -> int:
@@ -158,6 +190,27 @@ def is_kernel(function: Node) -> bool:
 
 def is_local(type_: Any) -> bool:
     return bool(cindex.conf.lib.clang_getAddressSpace(type_) == _LOCAL_ADDRESS_SPACE)
+
+
+def is_private(type_: Any) -> bool:
+    return not is_local(type_) and not is_constant(type_)
+
+
+def is_constant(type_: Any) -> bool:
+    return bool(cindex.conf.lib.clang_getAddressSpace(type_) == _CONSTANT_ADDRESS_SPACE)
+
+
+def printed_header(function: Node) -> str:
+    """Its declaration as Clang prints it: the only way to see an attribute's arguments."""
+    library = _library()
+    policy = library.clang_getCursorPrintingPolicy(function)
+    try:
+        library.clang_PrintingPolicy_setProperty(policy, _PRINT_WITHOUT_BODY, 1)
+        return str(
+            cindex._CXString.from_result(library.clang_getCursorPrettyPrinted(function, policy))
+        )
+    finally:
+        library.clang_PrintingPolicy_dispose(policy)
 
 
 def integer_value(expression: Node) -> int | None:
@@ -175,11 +228,15 @@ def integer_value(expression: Node) -> int | None:
 
 
 def binary_operator(node: Node) -> str:
-    return _operator_spelling("Binary", _library().clang_getCursorBinaryOperatorKind(node))
+    return _operator_spelling(
+        "Binary", _unchecked("getCursorBinaryOperatorKind", ctypes.c_int, cindex.Cursor)(node)
+    )
 
 
 def unary_operator(node: Node) -> str:
-    return _operator_spelling("Unary", _library().clang_getCursorUnaryOperatorKind(node))
+    return _operator_spelling(
+        "Unary", _unchecked("getCursorUnaryOperatorKind", ctypes.c_int, cindex.Cursor)(node)
+    )
 
 
 @cache
@@ -192,14 +249,17 @@ def _operator_spelling(arity: str, kind: int) -> str:
 @cache
 def _library() -> Any:
     library = cindex.conf.lib
-    for name, argument, result in (
-        ("clang_Cursor_Evaluate", cindex.Cursor, ctypes.c_void_p),
-        ("clang_EvalResult_getKind", ctypes.c_void_p, ctypes.c_int),
-        ("clang_EvalResult_getAsLongLong", ctypes.c_void_p, ctypes.c_longlong),
-        ("clang_EvalResult_dispose", ctypes.c_void_p, None),
-        ("clang_getCursorBinaryOperatorKind", cindex.Cursor, ctypes.c_int),
-        ("clang_getCursorUnaryOperatorKind", cindex.Cursor, ctypes.c_int),
+    cursor, pointer, integer = cindex.Cursor, ctypes.c_void_p, ctypes.c_int
+    for name, arguments, result in (
+        ("Cursor_Evaluate", [cursor], pointer),
+        ("EvalResult_getKind", [pointer], integer),
+        ("EvalResult_getAsLongLong", [pointer], ctypes.c_longlong),
+        ("EvalResult_dispose", [pointer], None),
+        ("getCursorPrintingPolicy", [cursor], pointer),
+        ("PrintingPolicy_setProperty", [pointer, integer, integer], None),
+        ("PrintingPolicy_dispose", [pointer], None),
+        ("getCursorPrettyPrinted", [cursor, pointer], cindex._CXString),
     ):
-        function = getattr(library, name)
-        function.argtypes, function.restype = [argument], result
+        function = getattr(library, f"clang_{name}")
+        function.argtypes, function.restype = arguments, result
     return library

@@ -6,25 +6,20 @@ from clang.cindex import CursorKind
 
 from kernelcheck.compilers.opencl import front_end
 from kernelcheck.compilers.opencl.accesses import OUTSIDE, Access, AccessFinder
+from kernelcheck.compilers.opencl.declarations import top_level_variables
 from kernelcheck.compilers.opencl.front_end import Node, Unit, children, identity
-from kernelcheck.vocabulary.usage import SharedBuffer, Usage, padded_bytes
+from kernelcheck.vocabulary.usage import SharedBuffer, padded_bytes
 
 _ALIGNMENT_PROBE = "__kernelcheck_alignment_of_"
 
 
-def measure_kernels(unit: Unit) -> tuple[Usage, ...]:
-    kernels = [function for function in unit.functions if front_end.is_kernel(function)]
-    if not any(any(_local_variables(kernel)) for kernel in kernels):
-        return tuple(Usage(kernel.spelling, 0) for kernel in kernels)
-    alignments = _attribute_alignments(unit)
-    return tuple(_measure(kernel, alignments) for kernel in kernels)
-
-
-def _measure(kernel: Node, alignments: Mapping[tuple[str, str], int]) -> Usage:
-    finder = AccessFinder(kernel)
-    observed = _observed_variables(finder.flows)
+def local_buffers(
+    finder: AccessFinder, alignments: Mapping[tuple[str, str], int]
+) -> tuple[int, tuple[SharedBuffer, ...]]:
+    """The total as ptxas would count it, and every buffer that is declared."""
+    observed = observed_variables(finder.flows)
     # A kernel can call another kernel, and so take on its variables.
-    variables = [(f, v) for f in finder.functions.values() for _, v in _local_variables(f)]
+    variables = [(f, v) for f in finder.functions.values() for _, v in local_variables(f)]
     # A read of memory that nothing wrote is undefined, and PoCL then drops all that it is added to.
     is_undefined = any(
         identity(variable) in observed
@@ -49,19 +44,15 @@ def _measure(kernel: Node, alignments: Mapping[tuple[str, str], int]) -> Usage:
         )
         buffers.append(buffer)
         allocated += [buffer] if is_allocated else []
-    return Usage(kernel.spelling, padded_bytes(allocated), tuple(buffers))
+    return padded_bytes(allocated), tuple(buffers)
 
 
-def _local_variables(function: Node) -> Iterator[tuple[Node, Node]]:
-    """Each with its statement. The language allows them only at a kernel's top level."""
-    for statement in children(children(function)[-1]):
-        if statement.kind == CursorKind.DECL_STMT:
-            for variable in children(statement):
-                if variable.kind == CursorKind.VAR_DECL and front_end.is_local(variable.type):
-                    yield statement, variable
+def local_variables(function: Node) -> Iterator[tuple[Node, Node]]:
+    """Each with its statement."""
+    return (pair for pair in top_level_variables(function) if front_end.is_local(pair[1].type))
 
 
-def _observed_variables(flows: Mapping[int, set[int]]) -> set[int]:
+def observed_variables(flows: Mapping[int, set[int]]) -> set[int]:
     """Those whose contents can reach the outside. Compilers drop the others."""
     sources: dict[int, set[int]] = {}
     for variable, feeds in flows.items():
@@ -80,7 +71,7 @@ def _kept_bytes(size_bytes: int, accesses: list[Access], is_volatile: bool) -> i
     writes = [access for access in accesses if access.is_write]
     if not is_volatile and _only_passes_a_value_on(accesses):
         return 0
-    elements = [_constant_element(access) for access in accesses]
+    elements = [constant_element(access) for access in accesses]
     if None in elements:
         return size_bytes
     # With constant indices alone, the elements that are read become scalars and the rest go.
@@ -98,7 +89,7 @@ def _only_passes_a_value_on(accesses: list[Access]) -> bool:
     return len(shapes) == 1 and None not in shapes
 
 
-def _constant_element(access: Access) -> tuple[int | None, ...] | None:
+def constant_element(access: Access) -> tuple[int | None, ...] | None:
     if access.indices is None:
         return None
     values = tuple(map(front_end.integer_value, access.indices))
@@ -117,7 +108,7 @@ def _shape(expression: Node) -> tuple[object, ...]:
     return tuple(parts)
 
 
-def _attribute_alignments(unit: Unit) -> dict[tuple[str, str], int]:
+def attribute_alignments(unit: Unit) -> dict[tuple[str, str], int]:
     """Alignments set by an attribute on the variable, by function and variable name.
 
     libclang gives only a type's alignment, so the compiler is asked in its own language: the
@@ -126,7 +117,7 @@ def _attribute_alignments(unit: Unit) -> dict[tuple[str, str], int]:
     probes = sorted(
         (statement.extent.end.offset, variable.spelling)
         for function in unit.functions
-        for statement, variable in _local_variables(function)
+        for statement, variable in local_variables(function)
         if any(child.kind == CursorKind.ALIGNED_ATTR for child in children(variable))
     )
     if not probes:

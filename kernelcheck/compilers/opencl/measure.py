@@ -13,7 +13,7 @@ from kernelcheck.compilers.measurement import (
 )
 from kernelcheck.compilers.opencl import front_end
 from kernelcheck.compilers.opencl.front_end import Dialect, Unit
-from kernelcheck.compilers.opencl.local_buffers import measure_kernels
+from kernelcheck.compilers.opencl.kernels import measure_kernels
 from kernelcheck.vocabulary.devices import Extensions
 from kernelcheck.vocabulary.findings import Problem, Rule, Severity
 

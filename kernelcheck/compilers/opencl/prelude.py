@@ -43,6 +43,8 @@ int printf(__constant const char *format, ...);
     __kernel __attribute__((work_group_size_hint(X, 1, 1), vec_type_hint(T)))
 #define kernel_exec(X, T) __kernel_exec(X, T)
 #define NULL 0
+// TVM wraps every thread index in this, and choosing among its overloads is slow.
+#define convert_int (int)
 #define CHAR_BIT 8
 #define SCHAR_MAX CHAR_MAX
 #define SCHAR_MIN CHAR_MIN

@@ -1,1 +1,1 @@
-"""Find the data behind a symbol in a library, an executable or an object."""
+"""Find and read the symbols and code of libraries, executables and objects."""

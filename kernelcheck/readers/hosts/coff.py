@@ -1,23 +1,75 @@
 """Windows objects. Read here because LIEF copies every section, weights included."""
 
-from dataclasses import dataclass
+import struct
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from kernelcheck.readers.binary import DamagedError, Region
+from kernelcheck.readers.hosts.code import (
+    EXTERNAL,
+    Fixup,
+    HostCode,
+    Processor,
+    Relocation,
+    Section,
+    lay_out,
+    page_offset_scale,
+)
 
-# x86, x86-64, Arm, Thumb-2, AArch64, Arm64EC, RISC-V 32 and 64.
-_MACHINES = {0x14C, 0x8664, 0x1C0, 0x1C4, 0xAA64, 0xA641, 0x5032, 0x5064}
+PROCESSORS = {0x8664: Processor.X86_64_WINDOWS, 0xAA64: Processor.AARCH64}
+
+# Those, and x86, Arm, Thumb-2, Arm64EC, RISC-V 32 and 64.
+_MACHINES = {*PROCESSORS, 0x14C, 0x1C0, 0x1C4, 0xA641, 0x5032, 0x5064}
 _BIG_OBJECT_START = b"\0\0\xff\xff\x02\0"
-_SECTION_HEADER_BYTES = 40
+_SECTION_LAYOUT = "<8xIIIII4xH2xI"
+_SECTION_EXECUTES, _SECTION_WRITES = 0x20000000, 0x80000000
+_RELOCATION_COUNT_OVERFLOWS = 0x1000000
+_RELOCATION_LAYOUT = "<IIH"
+_CLASS_EXTERNAL = 2
+_AMD64_REL32 = range(4, 10)  # REL32, then REL32_1 to REL32_5, for fields that do not come last.
+_ARM64_FIXUPS = {
+    3: Fixup.BRANCH_26,
+    4: Fixup.PAGE_21,
+    6: Fixup.PAGE_OFFSET_12,
+    7: Fixup.PAGE_OFFSET_12,
+}
+
+
+class SectionHeader(NamedTuple):
+    """The same in objects and in DLLs."""
+
+    virtual_size: int
+    address: int
+    size: int
+    offset: int
+    relocations_offset: int
+    relocation_count: int
+    flags: int
+
+    def load(self, file: Region) -> Section:
+        return Section(
+            self.address,
+            max(self.size, self.virtual_size),
+            file.part(self.offset, self.size if self.offset else 0, "a section"),
+            is_code=bool(self.flags & _SECTION_EXECUTES),
+            is_writable=bool(self.flags & _SECTION_WRITES),
+        )
+
+
+class _Symbol(NamedTuple):
+    name: bytes
+    section: int
+    """From 1. Less for a symbol that is not defined here."""
+    value: int
+    is_external: bool
 
 
 @dataclass(frozen=True)
-class _Header:
-    section_table_offset: int
-    section_count: int
-    symbol_table_offset: int
-    symbol_count: int
-    is_big: bool
-    """MSVC's /bigobj form, with 32-bit section numbers."""
+class _Object:
+    machine: int
+    sections: list[SectionHeader]
+    symbols: dict[int, _Symbol]
 
 
 def is_object(head: bytes) -> bool:
@@ -26,38 +78,101 @@ def is_object(head: bytes) -> bool:
     return head.startswith(_BIG_OBJECT_START) or (machine in _MACHINES and head[16:18] == b"\0\0")
 
 
+def read_section_headers(file: Region, offset: int, count: int) -> list[SectionHeader]:
+    table = file.part(offset, count * struct.calcsize(_SECTION_LAYOUT), "the section table")
+    return [SectionHeader(*row) for row in struct.iter_unpack(_SECTION_LAYOUT, table.read())]
+
+
 def find_symbols(file: Region, suffixes: tuple[bytes, ...]) -> set[int]:
     """File offsets of the defined symbols whose names end in one of `suffixes`."""
-    header = _read_header(file)
-    layout, symbol_bytes = ("<IIIi3xB", 20) if header.is_big else ("<IIIh3xB", 18)
-    symbols = file.part(
-        header.symbol_table_offset, header.symbol_count * symbol_bytes, "the COFF symbol table"
+    parsed = _read_object(file)
+    return {
+        parsed.sections[symbol.section - 1].offset + symbol.value
+        for symbol in parsed.symbols.values()
+        if symbol.section > 0 and symbol.name.endswith(suffixes)
+    }
+
+
+def load_code(file: Region) -> HostCode | None:
+    """None for a processor whose code is not analysed."""
+    parsed = _read_object(file)
+    if parsed.machine not in PROCESSORS:
+        return None
+    sections = [
+        replace(header.load(file), address=address)
+        for header, address in zip(
+            parsed.sections, lay_out(h.size for h in parsed.sections), strict=True
+        )
+    ]
+    addresses = {
+        index: sections[symbol.section - 1].address + symbol.value
+        if symbol.section > 0
+        else EXTERNAL
+        for index, symbol in parsed.symbols.items()
+    }
+    return HostCode(
+        PROCESSORS[parsed.machine],
+        sections,
+        functions=[(s.name, addresses[i]) for i, s in parsed.symbols.items() if s.is_external],
+        relocations=[
+            _relocation(PROCESSORS[parsed.machine], section, offset, kind, addresses.get(symbol))
+            for header, section in zip(parsed.sections, sections, strict=True)
+            if section.is_code
+            for offset, symbol, kind in _relocation_rows(file, header)
+        ],
     )
-    names_offset = header.symbol_table_offset + symbols.size
-    (names_bytes,) = file.unpack("<I", names_offset, "the COFF string table")
-    names = file.part(names_offset, names_bytes, "the COFF string table")
-
-    offsets = set()
-    position = 0
-    while position < symbols.size:
-        short_name, name_offset, value, section, auxiliary_count = symbols.unpack(layout, position)
-        # Names of up to 8 bytes are stored inline, and no suffix of interest is that short.
-        if short_name == 0 and section > 0 and names.c_string(name_offset).endswith(suffixes):
-            offsets.add(_section_offset(file, header, section) + value)
-        position += (1 + auxiliary_count) * symbol_bytes
-    return offsets
 
 
-def _read_header(file: Region) -> _Header:
-    if file.peek(len(_BIG_OBJECT_START)) == _BIG_OBJECT_START:
-        sections, table_offset, symbols = file.unpack("<44xIII", what="the COFF header")
-        return _Header(56, sections, table_offset, symbols, is_big=True)
-    sections, table_offset, symbols = file.unpack("<2xH4xII4x", what="the COFF header")
-    return _Header(20, sections, table_offset, symbols, is_big=False)
+def _read_object(file: Region) -> _Object:
+    # MSVC's /bigobj form has a longer header, and 32-bit section numbers.
+    is_big = file.peek(len(_BIG_OBJECT_START)) == _BIG_OBJECT_START
+    header, symbol = ("<6xH36xIII", "<8sIi2xBB") if is_big else ("<HH4xII4x", "<8sIh2xBB")
+    machine, section_count, table_offset, symbol_count = file.unpack(header, what="the COFF header")
+    sections = read_section_headers(file, struct.calcsize(header), section_count)
+    table = file.part(table_offset, symbol_count * struct.calcsize(symbol), "the COFF symbol table")
+    (names_bytes,) = file.unpack("<I", table_offset + table.size, "the COFF string table")
+    names = file.part(table_offset + table.size, names_bytes, "the COFF string table")
+
+    symbols, next_index = {}, 0
+    for index, row in enumerate(struct.iter_unpack(symbol, table.read())):
+        if index == next_index:
+            name, value, section, storage_class, auxiliary_count = row
+            if section > section_count:
+                raise DamagedError(f"a symbol is in COFF section {section} of only {section_count}")
+            is_inline = any(name[:4])
+            text = (
+                name.rstrip(b"\0")
+                if is_inline
+                else names.c_string(int.from_bytes(name[4:], "little"))
+            )
+            symbols[index] = _Symbol(text, section, value, storage_class == _CLASS_EXTERNAL)
+            next_index += 1 + auxiliary_count
+    return _Object(machine, sections, symbols)
 
 
-def _section_offset(file: Region, header: _Header, number: int) -> int:
-    if number > header.section_count:
-        raise DamagedError(f"a symbol is in COFF section {number} of only {header.section_count}")
-    position = header.section_table_offset + (number - 1) * _SECTION_HEADER_BYTES
-    return int(file.unpack("<20xI", position, "the COFF section table")[0])
+def _relocation_rows(file: Region, header: SectionHeader) -> Iterator[tuple[int, int, int]]:
+    row_bytes = struct.calcsize(_RELOCATION_LAYOUT)
+    offset, count = header.relocations_offset, header.relocation_count
+    if header.flags & _RELOCATION_COUNT_OVERFLOWS:
+        # The first row holds the real count, itself included.
+        offset, count = offset + row_bytes, file.unpack("<I", offset)[0] - 1
+    return struct.iter_unpack(_RELOCATION_LAYOUT, file.part(offset, count * row_bytes).read())
+
+
+def _relocation(
+    processor: Processor, section: Section, offset: int, kind: int, symbol_address: int | None
+) -> Relocation:
+    """The addend is in the field itself."""
+    (field,) = section.data.unpack("<i", offset, "a relocation")
+    fixup, addend = Fixup.UNKNOWN, 0
+    if processor is Processor.AARCH64:
+        fixup = _ARM64_FIXUPS.get(kind, Fixup.UNKNOWN)
+        if fixup is Fixup.PAGE_21:
+            addend = field >> 29 & 3 | (field >> 5 & 0x7FFFF) << 2
+        elif fixup is Fixup.PAGE_OFFSET_12:
+            addend = (field >> 10 & 0xFFF) << page_offset_scale(field & 0xFFFFFFFF)
+    elif kind in _AMD64_REL32:
+        fixup, addend = Fixup.RELATIVE_32, field - 4 - (kind - _AMD64_REL32.start)
+    if symbol_address is None:
+        raise DamagedError("a COFF relocation names no symbol")
+    return Relocation(section.address + offset, fixup, symbol_address + addend)

@@ -1,6 +1,8 @@
 """ELF libraries, executables and objects, of any word size, byte order and processor."""
 
+import struct
 from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from elftools.common.exceptions import ELFError
@@ -15,6 +17,7 @@ from kernelcheck.readers.binary import DamagedError, Region
 _PARSE_ERRORS = (
     ELFError,
     ConstructError,
+    struct.error,
     ArithmeticError,
     AssertionError,
     AttributeError,
@@ -26,16 +29,22 @@ _PARSE_ERRORS = (
 )
 
 
-def find_symbols(file: Region, suffixes: tuple[bytes, ...]) -> set[int]:
-    """File offsets of the defined symbols whose names end in one of `suffixes`."""
+@contextmanager
+def opened(file: Region) -> Iterator[ELFFile]:
     try:
         elf = ELFFile(file.open())
         _check_complete(elf, file)
+        yield elf
+    except _PARSE_ERRORS as error:
+        raise DamagedError(f"its ELF headers cannot be read ({error})") from error
+
+
+def find_symbols(file: Region, suffixes: tuple[bytes, ...]) -> set[int]:
+    """File offsets of the defined symbols whose names end in one of `suffixes`."""
+    with opened(file) as elf:
         if elf.num_sections() == 0:
             return set(_through_segments(elf, suffixes))
         return set(_through_sections(elf, file, suffixes))
-    except _PARSE_ERRORS as error:
-        raise DamagedError(f"its ELF headers cannot be read ({error})") from error
 
 
 def _check_complete(elf: ELFFile, file: Region) -> None:

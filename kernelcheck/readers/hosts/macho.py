@@ -3,12 +3,14 @@
 import struct
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from kernelcheck.readers.binary import DamagedError, Region
 
 _LC_SYMTAB = 0x2
 _N_STAB_AND_TYPE = 0xEE
 _N_SECT = 0xE
+_N_EXT = 0x1
 
 
 @dataclass(frozen=True)
@@ -18,17 +20,33 @@ class _WordSize:
     segment_layout: str
     """Gives the file offset, the file size and the number of sections."""
     section_layout: str
-    """Gives the address and the file offset."""
     symbol_layout: str
-    """Gives the name's offset, the type, the section number and the address."""
 
 
 _WORD_SIZES = {
-    b"\xce\xfa\xed\xfe": _WordSize(28, 0x1, "<32xII8xI4x", "<32xI4xI24x", "<IBB2xI"),
-    b"\xcf\xfa\xed\xfe": _WordSize(32, 0x19, "<40xQQ8xI4x", "<32xQ8xI28x", "<IBB2xQ"),
+    b"\xce\xfa\xed\xfe": _WordSize(28, 0x1, "<32xII8xI4x", "<16x16sIII4xIII8x", "<IBB2xI"),
+    b"\xcf\xfa\xed\xfe": _WordSize(32, 0x19, "<40xQQ8xI4x", "<16x16sQQI4xIII12x", "<IBB2xQ"),
 }
 _SLICE_LAYOUTS = {b"\xca\xfe\xba\xbe": ">8xII4x", b"\xca\xfe\xba\xbf": ">8xQQ8x"}
 _OLDEST_JAVA_CLASS_VERSION = 45
+
+
+class SectionHeader(NamedTuple):
+    segment: bytes
+    address: int
+    size: int
+    offset: int
+    relocations_offset: int
+    relocation_count: int
+    flags: int
+
+
+class Symbol(NamedTuple):
+    name: bytes
+    section: SectionHeader | None
+    """None for a symbol that is not defined here."""
+    address: int
+    is_external: bool
 
 
 def is_image(head: bytes) -> bool:
@@ -51,21 +69,24 @@ def slices(file: Region) -> Iterator[Region]:
 
 def find_symbols(file: Region, suffixes: tuple[bytes, ...]) -> set[int]:
     """File offsets of the defined symbols whose names end in one of `suffixes`."""
+    return {
+        symbol.section.offset + symbol.address - symbol.section.address
+        for symbol in read_tables(file)[1]
+        if symbol.section and symbol.name.endswith(suffixes)
+    }
+
+
+def read_tables(file: Region) -> tuple[list[SectionHeader], list[Symbol]]:
     words = _WORD_SIZES[file.peek(4)]
     commands = list(_load_commands(file, words))
-    displacements = [
-        displacement
+    sections = [
+        section
         for kind, command in commands
         if kind == words.segment_command
-        for displacement in _section_displacements(file, command, words)
+        for section in _sections(file, command, words)
     ]
-    offsets = set()
-    for table in (command for kind, command in commands if kind == _LC_SYMTAB):
-        for section, address in _matching_symbols(file, table, words, suffixes):
-            if not 1 <= section <= len(displacements):
-                raise DamagedError(f"a symbol is in Mach-O section {section}, which does not exist")
-            offsets.add(address + displacements[section - 1])
-    return offsets
+    tables = (command for kind, command in commands if kind == _LC_SYMTAB)
+    return sections, [s for table in tables for s in _symbols(file, table, words, sections)]
 
 
 def _load_commands(file: Region, words: _WordSize) -> Iterator[tuple[int, Region]]:
@@ -79,25 +100,26 @@ def _load_commands(file: Region, words: _WordSize) -> Iterator[tuple[int, Region
         position += size
 
 
-def _section_displacements(file: Region, segment: Region, words: _WordSize) -> Iterator[int]:
-    """For each section, what turns an address into a file offset."""
+def _sections(file: Region, segment: Region, words: _WordSize) -> list[SectionHeader]:
     file_offset, file_bytes, count = segment.unpack(words.segment_layout)
     file.part(file_offset, file_bytes, "a Mach-O segment")
     table = segment.part(
         struct.calcsize(words.segment_layout), count * struct.calcsize(words.section_layout)
     )
-    for address, offset in struct.iter_unpack(words.section_layout, table.read()):
-        yield offset - address
+    return [SectionHeader(*row) for row in struct.iter_unpack(words.section_layout, table.read())]
 
 
-def _matching_symbols(
-    file: Region, command: Region, words: _WordSize, suffixes: tuple[bytes, ...]
-) -> Iterator[tuple[int, int]]:
+def _symbols(
+    file: Region, command: Region, words: _WordSize, sections: list[SectionHeader]
+) -> Iterator[Symbol]:
     table_offset, count, names_offset, names_bytes = command.unpack("<8xIIII")
     names = file.part(names_offset, names_bytes, "the Mach-O string table")
     table = file.part(
         table_offset, count * struct.calcsize(words.symbol_layout), "the Mach-O symbol table"
     )
-    for name, kind, section, address in struct.iter_unpack(words.symbol_layout, table.read()):
-        if kind & _N_STAB_AND_TYPE == _N_SECT and names.c_string(name).endswith(suffixes):
-            yield section, address
+    for name, kind, number, address in struct.iter_unpack(words.symbol_layout, table.read()):
+        is_defined = kind & _N_STAB_AND_TYPE == _N_SECT
+        if is_defined and not 1 <= number <= len(sections):
+            raise DamagedError(f"a symbol is in Mach-O section {number}, which does not exist")
+        section = sections[number - 1] if is_defined else None
+        yield Symbol(names.c_string(name), section, address, bool(kind & _N_EXT))

@@ -7,8 +7,9 @@ from math import prod
 
 from kernelcheck.readers.binary import DamagedError
 from kernelcheck.vocabulary.architecture import Architecture
+from kernelcheck.vocabulary.launches import Extent
 from kernelcheck.vocabulary.modules import CodeKind, Image
-from kernelcheck.vocabulary.usage import SharedBuffer
+from kernelcheck.vocabulary.usage import SharedBuffer, Usage, padded_bytes
 
 _COMMENT_OR_STRING = re.compile(r'//[^\n]*|/\*.*?(?:\*/|\Z)|"[^"\n]*"', re.DOTALL)
 _HEADER = re.compile(r"\s*\.version\s+\d+\.\d+\s+\.target\s")
@@ -16,11 +17,13 @@ _TARGET = re.compile(r"\.target\s[\w\s,]*?\b(sm_[0-9]{2,3}[af]?)\b")
 _FUNCTION = re.compile(
     r"(?:\.(?:visible|weak)\s+)?\.(entry|func)\b\s*(?:\([^)]*\))?\s*([\w$%]+)[^{;]*\{"
 )
-_SHARED_VARIABLE = re.compile(
-    r"(?P<extern>\.extern\s+)?(?<![\w.])\.shared\s+(?:\.align\s+(?P<align>\d{1,9})\s+)?"
-    r"(?:\.v(?P<lanes>\d)\s*)?\.[a-z]+(?P<bits>8|16|32|64|128)\s+"
+_TYPED_NAME = (
+    r"\s+(?:\.align\s+(?P<align>[1-9]\d{0,8})\s+)?(?:\.v(?P<lanes>[248])\s*)?"
+    r"\.[a-z]+(?P<bits>8|16|32|64|128)\s+(?:\.ptr[\s.\w]*?\s(?=[A-Za-z_$%]))?"
     r"(?P<name>[\w$%]+)\s*(?P<shape>(?:\[\d{0,18}\])*)"
 )
+_SHARED_VARIABLE = re.compile(r"(?P<extern>\.extern\s+)?(?<![\w.])\.shared" + _TYPED_NAME)
+_PARAMETER = re.compile(r"\.param" + _TYPED_NAME)
 _BRACE = re.compile(r"[{}]")
 _IDENTIFIER = re.compile(r"[A-Za-z_$][\w$]*")
 
@@ -48,10 +51,38 @@ def read_ptx(text: str) -> Image:
     return Image(CodeKind.PTX, text, Architecture.parse(target[1]))
 
 
-def shared_buffers(text: str) -> dict[str, tuple[SharedBuffer, ...]]:
-    """For each kernel, the static shared variables named by it or by a function that it calls."""
+def declared_usages(text: str) -> dict[str, Usage]:
+    """For each kernel, what the text itself says. The other figures come from assembling it."""
     code = _without_comments(text)
     functions = {function.name: function for function in _functions(code)}
+    usages = {}
+    for kernel, buffers in _shared_buffers(code, functions).items():
+        header = code[functions[kernel].header_start : functions[kernel].start]
+        bounds = _directive("maxntid", header)
+        usages[kernel] = Usage(
+            kernel,
+            static_shared_bytes=padded_bytes(buffers),
+            buffers=buffers,
+            # Parameters are laid out just as shared variables are.
+            parameter_bytes=padded_bytes(map(_buffer, _PARAMETER.finditer(header))),
+            max_threads=prod(bounds) if bounds else None,
+            required_block=_directive("reqntid", header),
+        )
+    return usages
+
+
+def _directive(name: str, header: str) -> Extent | None:
+    match = re.search(rf"\.{name}\s+(\d{{1,9}}(?:\s*,\s*\d{{1,9}})*)", header)
+    if match is None:
+        return None
+    x, y, z = [*map(int, match[1].split(",")), 1, 1][:3]
+    return x, y, z
+
+
+def _shared_buffers(
+    code: str, functions: dict[str, _Function]
+) -> dict[str, tuple[SharedBuffer, ...]]:
+    """For each kernel, the static shared variables named by it or by a function that it calls."""
     variables = [match for match in _SHARED_VARIABLE.finditer(code) if not match["extern"]]
     # Blank the declarations, or every variable would count as named by the kernel that holds it.
     uses = _SHARED_VARIABLE.sub(_blank, code)

@@ -13,6 +13,7 @@ from kernelcheck.vocabulary.modules import Api, CodeKind, Image, Kernel, Module,
 
 _FORMAT_NAME = re.compile(r"[a-z0-9_.]{1,16}")
 _OPENCL_DELIMITER = re.compile(r"^// Function: (.*?)\r?$", re.MULTILINE)
+_OPENCL_PROTOTYPE = re.compile(r"^__kernel void \w+\([\w *,]*\);$", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -121,7 +122,9 @@ def to_module(kind: str, payload: Payload) -> Module:
 def split_opencl_source(source: str) -> dict[str, str]:
     """By kernel, as TVM's runtime does from 0.8. Empty for older source, which is one program."""
     _, *names_and_parts = _OPENCL_DELIMITER.split(source)
-    return dict(zip(names_and_parts[::2], names_and_parts[1::2], strict=True))
+    # From 0.15 every part declares every kernel, so that the text grows as their number squared.
+    parts = (_OPENCL_PROTOTYPE.sub("", part) for part in names_and_parts[1::2])
+    return dict(zip(names_and_parts[::2], parts, strict=True))
 
 
 def opencl_programs(source: str, kernels: tuple[Kernel, ...]) -> tuple[Program, ...]:

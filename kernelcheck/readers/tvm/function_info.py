@@ -1,9 +1,10 @@
 """The table of kernels that every TVM device module carries."""
 
 import struct
-from collections.abc import Iterable
 
 from kernelcheck.readers.binary import Cursor, DamagedError
+from kernelcheck.readers.launches.signatures import to_launch
+from kernelcheck.vocabulary.launches import Signature
 from kernelcheck.vocabulary.modules import Kernel
 
 _DTYPE_BYTES = 4
@@ -26,12 +27,9 @@ def _read_kernel(cursor: Cursor, has_extra_tags: bool) -> Kernel:
     launch_tags = cursor.vector(Cursor.name)
     if has_extra_tags:
         _skip_extra_tags(cursor, argument_count)
-    return Kernel(name, dynamic_shared_bytes=None if uses_dynamic_shared(launch_tags) else 0)
-
-
-def uses_dynamic_shared(launch_tags: Iterable[str]) -> bool:
-    # The prefix is `tir.` up to TVM 0.23 and `tirx.` after.
-    return any(tag.endswith(".use_dyn_shared_memory") for tag in launch_tags)
+    signature = Signature(argument_count, tuple(launch_tags))
+    # The sizes are in the host code, and stay unknown unless that is found and followed.
+    return Kernel(name, (to_launch(signature),), signature)
 
 
 def _skip_extra_tags(cursor: Cursor, argument_count: int) -> None:

@@ -6,11 +6,11 @@ from typing import Any
 import tvm
 from tvm import tirx
 
-from kernelcheck.readers.tvm.function_info import uses_dynamic_shared
+from kernelcheck.readers.launches.signatures import sized_tags, to_launch
 from kernelcheck.retuning.exchange import BuildTarget, GeneratedCode, HostCall, Tensor
 from kernelcheck.retuning.ir.nodes import Node, constant, find_all
-from kernelcheck.vocabulary.launches import Extent
-from kernelcheck.vocabulary.modules import Api, Kernel
+from kernelcheck.vocabulary.launches import Signature, Size, Unfixed
+from kernelcheck.vocabulary.modules import Api
 
 
 def primitive_functions(module: Node) -> dict[str, Node]:
@@ -103,17 +103,16 @@ def _calls(name: str, host: Node) -> Iterator[HostCall]:
             positions[view.buffer] = position
 
     for launch in _launches(host):
-        tags = [str(tag) for tag in launch.attrs.launch_params]
+        tags = tuple(str(tag) for tag in launch.attrs.launch_params)
         kernel, *arguments = launch.args
-        first_size = len(arguments) - len(tags)
-        sizes = dict(zip(tags, map(constant, arguments[first_size:]), strict=False))
-        buffers = [_position(argument, positions) for argument in arguments[:first_size]]
+        signature = Signature(len(arguments) - len(sized_tags(tags)), tags)
+        buffers = [_position(each, positions) for each in arguments[: signature.parameter_count]]
         yield HostCall(
             function=name,
-            kernel=Kernel(kernel.value, None if uses_dynamic_shared(tags) else 0),
+            kernel=kernel.value,
+            signature=signature,
+            launch=to_launch(signature, tuple(map(_size, arguments))),
             buffers=None if None in buffers else tuple(b for b in buffers if b is not None),
-            grid=_extent(sizes, "blockIdx"),
-            block=_extent(sizes, "threadIdx"),
         )
 
 
@@ -123,6 +122,6 @@ def _position(pointer: Node, positions: dict[Node, int]) -> int | None:
     return positions.get(pointer.args[0]) if is_buffer_data else None
 
 
-def _extent(sizes: dict[str, int | None], kind: str) -> Extent | None:
-    x, y, z = (sizes.get(f"{kind}.{axis}", 1) for axis in "xyz")
-    return None if x is None or y is None or z is None else (x, y, z)
+def _size(argument: Node) -> Size:
+    size = constant(argument)
+    return Unfixed.SYMBOLIC if size is None else size

@@ -1,7 +1,9 @@
 import pytest
 
+from kernelcheck.compilers.cuda.ptxas import measure_ptx
 from kernelcheck.readers.binary import DamagedError, Region
 from kernelcheck.readers.nvidia.cubin import read_cubin
+from kernelcheck.vocabulary.architecture import Architecture
 from kernelcheck.vocabulary.modules import CodeKind
 from tests.builders import nvidia
 
@@ -42,3 +44,24 @@ def test_every_truncation_is_noticed(tmp_path):
     for size in range(len(data)):
         with pytest.raises(DamagedError):
             read_cubin(Region.of(data[:size]))
+
+
+@pytest.mark.parametrize(
+    ("cuda", "architecture"), [(12, "sm_61"), (12, "sm_90"), (13, "sm_90"), (13, "sm_120")]
+)
+def test_a_cubin_gives_the_figures_that_ptxas_prints(tmp_path, cuda, architecture):
+    text = (
+        nvidia.ptx({"k": 64})
+        .replace(") {", ") .maxntid 32, 4 {")
+        .replace("bar.sync 0", "bar.sync 2")
+    )
+    text += ".visible .const .b8 table[400];"
+    (usage,) = read(nvidia.cubin(tmp_path / "k.cubin", text, architecture, cuda)).usages
+    (printed,) = measure_ptx(text, Architecture.parse(architecture)).usages
+    for each in (usage, printed):
+        assert (each.barriers, each.max_threads, each.parameter_bytes, each.constant_bytes) == (
+            3,
+            128,
+            8,
+            400,
+        )

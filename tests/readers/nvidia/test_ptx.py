@@ -1,7 +1,7 @@
 import pytest
 
 from kernelcheck.readers.binary import DamagedError
-from kernelcheck.readers.nvidia.ptx import read_ptx, shared_buffers
+from kernelcheck.readers.nvidia.ptx import declared_usages, read_ptx
 
 TEXT = """// .target sm_20 in a comment {
 .version 8.0
@@ -27,8 +27,8 @@ def test_the_target_is_found_among_its_modifiers():
 
 def test_a_kernel_has_the_static_buffers_that_it_or_its_callees_name():
     found = {
-        kernel: [(b.name, b.size_bytes, b.alignment_bytes) for b in buffers]
-        for kernel, buffers in shared_buffers(TEXT).items()
+        kernel: [(b.name, b.size_bytes, b.alignment_bytes) for b in usage.buffers]
+        for kernel, usage in declared_usages(TEXT).items()
     }
     assert found == {"first": [("table", 96, 16), ("tile", 80, 8)], "second": []}
 

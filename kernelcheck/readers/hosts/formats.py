@@ -1,0 +1,27 @@
+"""Tell a host file's format from its content."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from kernelcheck.readers.binary import Region
+from kernelcheck.readers.hosts import coff, macho, macho_code, pe
+from kernelcheck.readers.hosts.code import HostCode
+
+
+@dataclass(frozen=True)
+class HostFormat:
+    find_symbols: Callable[[Region, tuple[bytes, ...]], set[int]]
+    load_code: Callable[[Region], HostCode | None]
+
+
+def host_format(file: Region) -> HostFormat | None:
+    head = file.peek(64)
+    if head.startswith(b"\x7fELF"):
+        from kernelcheck.readers.hosts import elf, elf_code
+
+        return HostFormat(elf.find_symbols, elf_code.load_code)
+    if pe.is_image(file):
+        return HostFormat(pe.find_symbols, pe.load_code)
+    if macho.is_image(head):
+        return HostFormat(macho.find_symbols, macho_code.load_code)
+    return HostFormat(coff.find_symbols, coff.load_code) if coff.is_object(head) else None

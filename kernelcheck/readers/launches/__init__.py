@@ -1,0 +1,1 @@
+"""The grid, block and dynamic shared memory that TVM's host code gives each kernel."""

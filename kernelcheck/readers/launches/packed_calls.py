@@ -1,0 +1,190 @@
+"""TVM's calling conventions, recognised in machine code by their arguments and not by any symbol.
+
+    lookup(context, "name", &handle)               every release
+    TVMFFIHandleInitOnce(&cell, initialiser)       from 0.26; the initialiser does the lookup
+    TVMFuncCall(handle, values, types, count, …)   up to 0.20; 8 bytes an argument
+    TVMFFIFunctionCall(handle, anys, count, …)     from 0.21; 16 bytes, the value in the second half
+
+A handle is cached in a global cell, so most paths load it from there and never see the name.
+"""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import reduce
+
+from kernelcheck.readers.hosts.code import CPP_PREFIXES, HostCode, Processor
+from kernelcheck.readers.launches.signatures import PackedCall
+from kernelcheck.readers.machine import aarch64, x86_64
+from kernelcheck.readers.machine.engine import Call, Engine
+from kernelcheck.readers.machine.graph import AnalysisError
+from kernelcheck.readers.machine.state import image_offset
+from kernelcheck.readers.machine.values import (
+    IMAGE,
+    SYMBOLIC,
+    UNKNOWN,
+    Address,
+    GlobalContents,
+    Token,
+    Value,
+    is_symbolic,
+    join,
+    signed,
+    unsigned,
+)
+from kernelcheck.vocabulary.launches import Signature, Size
+
+_INSTRUCTION_SETS = {
+    Processor.X86_64: x86_64.SYSTEM_V,
+    Processor.X86_64_WINDOWS: x86_64.WINDOWS,
+    Processor.AARCH64: aarch64.STANDARD,
+}
+_MAX_ARGUMENTS = 4096
+_MAX_NAME_BYTES = 4096
+
+
+@dataclass(frozen=True)
+class _Handle(Token):
+    name: str
+
+
+@dataclass(frozen=True)
+class _Sighting:
+    """A packed call on one path. The engine shows it again each time that it learns more."""
+
+    site: tuple[int, ...]
+    handle: Value
+    values: tuple[Value, ...]
+
+
+def find_packed_calls(code: HostCode, signatures: Mapping[str, Signature]) -> list[PackedCall]:
+    finder = _Finder(code, signatures)
+    for address, name in sorted(code.functions.items()):
+        # TVM's functions have C names. The rest is a runtime or a library that was linked in.
+        if name.startswith(CPP_PREFIXES):
+            continue
+        helper = code.helpers.get(name.removeprefix(b"__tvm_ffi_") + b"_compute_")
+        if helper is None or not finder.try_helper(helper):
+            finder.analyse(address)
+    return finder.packed_calls()
+
+
+class _Finder:
+    def __init__(self, code: HostCode, signatures: Mapping[str, Signature]) -> None:
+        self._signatures = signatures
+        self._code = code
+        self._engine = Engine(code, _INSTRUCTION_SETS[code.processor], self._observe)
+        self._sightings: list[_Sighting] = []
+
+    def analyse(self, function: int) -> None:
+        first = len(self._sightings)
+        try:
+            self._engine.analyse(function, [SYMBOLIC] * 4)
+        except AnalysisError:
+            # A path that was not followed might have brought other values.
+            self._sightings[first:] = [
+                _Sighting(each.site, each.handle, (UNKNOWN,) * len(each.values))
+                for each in self._sightings[first:]
+            ]
+
+    def try_helper(self, helper: int) -> bool:
+        """A short cut, kept only if it leaves no size unknown.
+
+        An exported function checks its arguments and then calls `<name>_compute_`, which makes
+        every launch. The checks are five sixths of the code.
+        """
+        first = len(self._sightings)
+        with suppress(AnalysisError):
+            self._engine.analyse_helper(helper)
+            if all(map(self._is_settled, self._calls(self._sightings[first:]))):
+                return True
+        del self._sightings[first:]
+        return False
+
+    def _is_settled(self, call: PackedCall) -> bool:
+        signature = self._signatures.get(call.name or "")
+        sizes = call.arguments[signature.parameter_count :] if signature else ()
+        return call.name is not None and UNKNOWN not in sizes
+
+    def packed_calls(self) -> list[PackedCall]:
+        return self._calls(self._sightings)
+
+    def _calls(self, sightings: list[_Sighting]) -> list[PackedCall]:
+        """One for each call site and name, with what holds on every path to it."""
+        calls = defaultdict(list)
+        for each in sightings:
+            calls[each.site, self._name(each.handle), len(each.values)].append(each)
+        return [PackedCall(name, _merged(paths)) for (_, name, _), paths in calls.items()]
+
+    def _name(self, handle: Value) -> str | None:
+        if isinstance(handle, GlobalContents):
+            stored = self._engine.globals.stored_tokens.get(handle.address, set())
+            handle = next(iter(stored)) if len(stored) == 1 else UNKNOWN
+        return handle.name if isinstance(handle, _Handle) else None
+
+    def _observe(self, call: Call) -> bool:
+        return self._initialise_once(call) or self._look_up(call) or self._call_packed(call)
+
+    def _initialise_once(self, call: Call) -> bool:
+        cell, initialiser = map(image_offset, call.arguments[:2])
+        if cell is None or initialiser is None:
+            return False
+        if not self._code.is_writable(cell) or not self._code.is_code(initialiser):
+            return False
+        self._engine.analyse_callback(initialiser, call.arguments[:1], call.site)
+        return True
+
+    def _look_up(self, call: Call) -> bool:
+        context, name, result = call.arguments[:3]
+        offset = image_offset(name)
+        # A report of an error also has text as its second argument, but as its first too.
+        if offset is None or isinstance(context, Address | int) or not isinstance(result, Address):
+            return False
+        text, terminator, _ = self._code.read_only_bytes(offset, _MAX_NAME_BYTES).partition(b"\0")
+        if not terminator:
+            return False
+        call.state.store(result, 8, _Handle(text.decode(errors="replace")))
+        # Keeps this path apart from the one that found the handle cached.
+        call.state.globals_seen |= {offset}
+        return True
+
+    def _call_packed(self, call: Call) -> bool:
+        handle, array, third, fourth = call.arguments[:4]
+        if (
+            not isinstance(array, Address)
+            or array.base == IMAGE
+            or isinstance(handle, Address | int)
+        ):
+            return False
+        count, stride, value_offset = (third, 16, 8) if isinstance(third, int) else (fourth, 8, 0)
+        if (
+            array.offset is None
+            or not isinstance(count, int)
+            or unsigned(count, 32) > _MAX_ARGUMENTS
+        ):
+            return False
+        offsets = range(array.offset, array.offset + unsigned(count, 32) * stride, stride)
+        values = (
+            call.state.load(Address(array.base, offset + value_offset), 8) for offset in offsets
+        )
+        self._sightings.append(_Sighting(call.site, handle, tuple(values)))
+        # Every call reuses the array, and its result follows the last argument. Nothing that is
+        # left there may be taken for the next call's argument.
+        call.state.forget(array, (len(offsets) + 1) * stride)
+        for result in call.arguments[3:6]:
+            if isinstance(result, Address):
+                call.state.forget(result, stride)
+        call.state.globals_seen = frozenset()
+        return True
+
+
+def _merged(paths: list[_Sighting]) -> tuple[Size, ...]:
+    columns = zip(*(path.values for path in paths), strict=True)
+    return tuple(_as_size(reduce(join, column)) for column in columns)
+
+
+def _as_size(value: Value) -> Size:
+    if isinstance(value, int):
+        return signed(value)
+    return SYMBOLIC if is_symbolic(value) else UNKNOWN

@@ -1,0 +1,46 @@
+"""From a packed call's arguments to a launch, by the tags that the blob records for the kernel."""
+
+from dataclasses import dataclass
+
+from kernelcheck.vocabulary.launches import Launch, Signature, Size, Sizes, Unfixed
+
+# The other tags are flags, such as `use_cooperative_launch`, and take no argument.
+_AXIS_TAGS = ("blockIdx.", "threadIdx.", "clusterCtaIdx.", "preferredClusterCtaIdx.")
+_DYNAMIC_SHARED_TAG = ".use_dyn_shared_memory"  # After `tir` up to TVM 0.23, and then `tirx`.
+
+
+@dataclass(frozen=True)
+class PackedCall:
+    name: str | None
+    """None if the callee could not be told."""
+    arguments: tuple[Size, ...]
+
+
+def sized_tags(tags: tuple[str, ...]) -> list[str]:
+    return [tag for tag in tags if tag.startswith(_AXIS_TAGS) or tag.endswith(_DYNAMIC_SHARED_TAG)]
+
+
+def argument_count(signature: Signature) -> int:
+    return signature.parameter_count + len(sized_tags(signature.tags))
+
+
+def to_launch(signature: Signature, arguments: tuple[Size, ...] = ()) -> Launch:
+    """With the wrong number of `arguments`, or none, every size that has a tag is unknown."""
+    tags = sized_tags(signature.tags)
+    if len(arguments) != argument_count(signature):
+        arguments = (Unfixed.UNKNOWN,) * argument_count(signature)
+    sizes = {
+        tag: Unfixed.UNKNOWN if isinstance(size, int) and size < 0 else size
+        for tag, size in zip(tags, arguments[signature.parameter_count :], strict=True)
+    }
+    return Launch(
+        grid=_axes(sizes, "blockIdx"),
+        block=_axes(sizes, "threadIdx"),
+        dynamic_shared_bytes=next((sizes[t] for t in tags if t.endswith(_DYNAMIC_SHARED_TAG)), 0),
+    )
+
+
+def _axes(sizes: dict[str, Size], kind: str) -> Sizes:
+    # TVM launches an extent of 0 as 1.
+    x, y, z = (sizes.get(f"{kind}.{axis}") or 1 for axis in "xyz")
+    return x, y, z

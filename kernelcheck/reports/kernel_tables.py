@@ -1,0 +1,72 @@
+"""Kernels as rows. The name comes last, since generated names run to hundreds of characters."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from kernelcheck.reports.terminal import printable, table
+from kernelcheck.vocabulary.launches import describe_sizes
+from kernelcheck.vocabulary.modules import Api
+from kernelcheck.vocabulary.scans import Headroom, KernelReport, LaunchReport
+
+
+def kernel_tables(kernels: Sequence[KernelReport]) -> Iterator[str]:
+    by_input: dict[str, list[list[str]]] = defaultdict(list)
+    for kernel in kernels:
+        by_input[kernel.input] += _usage_rows(kernel)
+    for name, rows in by_input.items():
+        headers = [
+            "code",
+            "shared B",
+            "registers",
+            "private B",
+            "grid",
+            "block",
+            "dynamic B",
+            "kernel",
+        ]
+        yield f"{printable(name)}\n" + table(rows, ["left", *["right"] * 6, "left"], headers)
+
+
+def _usage_rows(kernel: KernelReport) -> list[list[str]]:
+    code = " ".join(filter(None, [kernel.api.label, kernel.architecture]))
+    usage = [*map(_figure, (kernel.static_shared_bytes, kernel.registers, kernel.private_bytes))]
+    launches = [*map(_launch_cells, kernel.launches)] or [["-"] * 3]
+    return [[code, *usage, *launch, kernel.name] for launch in launches]
+
+
+def _launch_cells(launch: LaunchReport) -> list[str]:
+    dynamic = _figure(launch.dynamic_shared_bytes, absent="?")
+    return [describe_sizes(launch.grid), describe_sizes(launch.block), dynamic]
+
+
+def headroom_tables(kernels: Sequence[KernelReport]) -> Iterator[str]:
+    by_device = defaultdict(list)
+    for kernel in filter(_has_something_to_say, kernels):
+        for headroom in kernel.headroom:
+            by_device[kernel.input, headroom.device].append(
+                [*_headroom_cells(headroom), kernel.name]
+            )
+    for (name, device), rows in by_device.items():
+        headers = ["launches with up to", "and dynamic B", "occupancy", "limited by", "kernel"]
+        title = printable(f"Headroom of {name} on {device}")
+        yield f"{title}\n" + table(rows, ["right", "right", "right", "left", "left"], headers)
+
+
+def _has_something_to_say(kernel: KernelReport) -> bool:
+    """OpenCL has no occupancy to show, so only a size that is left open earns it a row."""
+    open_sizes = [None in (*each.block, each.dynamic_shared_bytes) for each in kernel.launches]
+    return kernel.api is Api.CUDA or not open_sizes or any(open_sizes)
+
+
+def _headroom_cells(headroom: Headroom) -> list[str]:
+    threads, occupancy = headroom.max_threads_per_block, headroom.occupancy
+    return [
+        "-" if threads is None else f"{threads:,} threads",
+        _figure(headroom.max_dynamic_shared_bytes),
+        f"{occupancy.active_warps / occupancy.max_warps:.0%}" if occupancy else "-",
+        ", ".join(occupancy.limited_by) if occupancy else "-",
+    ]
+
+
+def _figure(value: int | None, absent: str = "-") -> str:
+    return absent if value is None else f"{value:,}"

@@ -1,0 +1,60 @@
+"""How much further a kernel could go on a device, and how well it fills it."""
+
+from kernelcheck.rules.case import Case
+from kernelcheck.rules.launch_sizes import thread_limit
+from kernelcheck.rules.occupancy import most_threads, occupancy
+from kernelcheck.rules.shared_memory import check_shared_memory
+from kernelcheck.vocabulary.devices import CudaLimits, OpenclLimits
+from kernelcheck.vocabulary.findings import Severity
+from kernelcheck.vocabulary.launches import Launch, as_extent
+from kernelcheck.vocabulary.scans import Headroom, Occupancy
+from kernelcheck.vocabulary.usage import padded_bytes
+
+
+def headroom(case: Case) -> Headroom:
+    threads = _most_threads(case)
+    each = (_occupancy(case, launch, threads) for launch in case.launches)
+    return Headroom(
+        device=case.device_name,
+        max_threads_per_block=threads,
+        max_dynamic_shared_bytes=_most_dynamic_bytes(case),
+        occupancy=min(filter(None, each), key=lambda found: found.active_warps, default=None),
+    )
+
+
+def _most_threads(case: Case) -> int | None:
+    limits, usage = case.limits, case.usage
+    if any(problem.severity is Severity.ERROR for problem in check_shared_memory(case, Launch())):
+        return 0
+    bounds = [thread_limit(case)]
+    if isinstance(limits, CudaLimits):
+        if usage.registers is None or limits.registers_per_block is None:
+            return None
+        bounds.append(most_threads(usage.registers, limits.registers_per_block))
+    if None in bounds:
+        return None
+    most = min(bound for bound in (*bounds, usage.max_threads) if bound is not None)
+    if usage.required_block:
+        required = Launch(block=usage.required_block).least_threads
+        return required if required <= most else 0
+    return most
+
+
+def _most_dynamic_bytes(case: Case) -> int | None:
+    limits = case.limits
+    if isinstance(limits, OpenclLimits):
+        limit = limits.shared_bytes_per_block
+        static_bytes = padded_bytes(case.usage.buffers, limits.driver_shared_bytes)
+    else:
+        limit = limits.most_shared_bytes if isinstance(limits, CudaLimits) else None
+        static_bytes = case.usage.static_shared_bytes
+    return None if limit is None else max(limit - static_bytes, 0)
+
+
+def _occupancy(case: Case, launch: Launch, largest_block: int | None) -> Occupancy | None:
+    """Where the block is open, for the largest that would launch."""
+    threads = launch.least_threads if as_extent(launch.block) else largest_block
+    if not isinstance(case.limits, CudaLimits) or case.usage.registers is None or not threads:
+        return None
+    shared_bytes = case.usage.static_shared_bytes + launch.least_dynamic_bytes
+    return occupancy(case.limits, threads, case.usage.registers, shared_bytes, case.usage.barriers)
