@@ -43,7 +43,20 @@ def test_a_tensor_name_with_a_slash_is_a_compilation_error(tmp_path, target):
     report = kernelcheck.scan(tmp_path / "m.so", "gtx-1080")
     assert report.verdict == "fail"
     assert {finding.rule for finding in report.findings} == {"compilation"}
+    assert all("gpu_0/res3_1" in finding.message for finding in report.findings)
     assert "bad_kernel" in {finding.kernel for finding in report.findings}
+
+
+def test_tvms_half_preamble_fails_where_the_device_has_neither_name_for_it(tmp_path):
+    module = schedules.module(
+        half=schedules.elementwise(dtype="float16"), single=schedules.elementwise()
+    )
+    schedules.build(module).export_library(str(tmp_path / "m.so"))
+    report = kernelcheck.scan(tmp_path / "m.so", ["gtx-1080", "adreno-650"])
+    assert [device.verdict for device in report.devices] == ["fail", "pass"]
+    assert {(f.severity, f.reason) for f in report.findings} == {
+        ("error", "needs cl_khr_fp16, which the device lacks")
+    }
 
 
 def test_each_device_has_its_own_verdict(write):

@@ -12,13 +12,14 @@ from kernelcheck.compilers.measurement import (
     Measurement,
     compilation_error,
     foreign_header,
+    located,
     unmeasured,
 )
 from kernelcheck.vocabulary.architecture import Architecture
 from kernelcheck.vocabulary.findings import Problem
 
 _ERROR = re.compile(
-    r"^(?:(.*)\((\d+)\): )?(?:catastrophic |internal )?error[^:\n]*: (.*)",
+    r"^(?:(.*)\((\d+)\): )?(?:catastrophic |internal )?error[^:\n]*: (.*)(?:\n.*\n( *)\^)?",
     re.IGNORECASE | re.MULTILINE,
 )
 _MISSING_HEADER = re.compile(r'(?:cannot|could not) open source file (".*?")')
@@ -116,11 +117,11 @@ def _refused_kernels(source: str, log: str) -> dict[str | None, Problem]:
     """The first error in each kernel, and under None the first that is in no kernel."""
     owners = [kernel for kernel, text in _split(source) for _ in text.splitlines()]
     refused: dict[str | None, Problem] = {}
-    for file, line, message in _ERROR.findall(log):
+    for file, line, message, caret_indent in _ERROR.findall(log):
         is_in_source = file == nvrtc.SOURCE_NAME and 0 < int(line) <= len(owners)
         kernel = owners[int(line) - 1] if is_in_source else None
-        where = f"line {line}: " if is_in_source else ""
-        problem = parse_refusal(message) or compilation_error(where + message, kernel)
+        text = located(message, source, int(line), len(caret_indent)) if is_in_source else message
+        problem = parse_refusal(message) or compilation_error(text, kernel)
         refused.setdefault(problem.kernel, problem)
     return refused or {None: compilation_error(" ".join(log.split())[:300])}
 

@@ -58,6 +58,7 @@ class Dialect:
 class Diagnostic:
     text: str
     line: int
+    column: int
 
 
 @dataclass(frozen=True)
@@ -93,7 +94,7 @@ def parse(source: str, dialect: Dialect) -> Unit:
         functions=tuple(n for n in definitions if n.kind == cindex.CursorKind.FUNCTION_DECL),
         variables=tuple(n for n in definitions if n.kind == cindex.CursorKind.VAR_DECL),
         errors=tuple(
-            Diagnostic(d.spelling, d.location.line)
+            Diagnostic(d.spelling, d.location.line, d.location.column)
             for d in diagnostics
             if d.severity >= cindex.Diagnostic.Error
         ),

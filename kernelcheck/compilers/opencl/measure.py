@@ -9,6 +9,7 @@ from kernelcheck.compilers.measurement import (
     Measurement,
     compilation_error,
     foreign_header,
+    located,
     unmeasured,
 )
 from kernelcheck.compilers.opencl import front_end
@@ -83,7 +84,9 @@ def _measure_unit(unit: Unit) -> Measurement:
 
 def _with_missing_extensions(unit: Unit) -> Measurement | None:
     lacking = unit.dialect.disabled
-    for needed in (*({name} for name in sorted(lacking)), lacking):
+    standard_first = sorted(lacking, key=lambda name: (not name.startswith("cl_khr_"), name))
+    standard = {name for name in lacking if name.startswith("cl_khr_")}
+    for needed in (*({name} for name in standard_first), standard, lacking):
         granted = front_end.parse(
             unit.source, Dialect(unit.dialect.enabled | needed, lacking - needed)
         )
@@ -134,7 +137,9 @@ def _refused(unit: Unit) -> Measurement:
         for error in unit.errors
         if kernel.extent.start.line <= error.line <= kernel.extent.end.line
     }
-    problem = compilation_error(f"line {first.line}: {first.text}", broken.get(first))
+    problem = compilation_error(
+        located(first.text, unit.source, first.line, first.column), broken.get(first)
+    )
     if len(broken) < len(set(unit.errors)):
         return Measurement(problems=(problem,))
     sound = tuple(
