@@ -1,4 +1,4 @@
-"""Seeded kernels, in both languages, against PoCL and against ptxas under nvcc."""
+"""Seeded kernels, in both languages, against PoCL and against ptxas."""
 
 import random
 from dataclasses import dataclass
@@ -65,7 +65,7 @@ def generate(write, seed, is_awkward):
         write(f"all.{end}", STRUCTS + "".join(kernel_source(*k, end) for k in kernels.items()))
         for end in LANGUAGES
     )
-    return kernels, cl, cu, pocl.local_bytes(cl.read_text()), nvidia.nvcc_shared_bytes(cu)
+    return kernels, cl, cu, pocl.local_bytes(cl.read_text()), nvidia.ptxas_shared_bytes(cu)
 
 
 def measured(path):

@@ -33,7 +33,7 @@ def measure_image(
     if image.kind is CodeKind.PTX:
         return ptxas.measure_ptx(image.text, architecture)
 
-    from kernelcheck.compilers.cuda import source
+    from kernelcheck.compilers.cuda import builds, source
 
-    build = source.TVM_BUILD if image.kind is CodeKind.TVM_CUDA_SOURCE else source.PLAIN_BUILD
+    build = builds.TVM_BUILD if image.kind is CodeKind.TVM_CUDA_SOURCE else builds.PLAIN_BUILD
     return source.measure_cuda_source(image.text, architecture, build)

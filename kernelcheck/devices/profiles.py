@@ -88,6 +88,7 @@ _LIMIT_KEYS: _Schema = {
     "max_threads_per_block": _count,
     "max_block": _extent,
     "max_grid": _extent,
+    "private_bytes_per_thread": _count,
     "constant_bytes": _count,
     "parameter_bytes": _count,
     "inferred": _flag,
@@ -113,7 +114,6 @@ _KEYS: _Schema = {
         "optin_shared_bytes_per_block": _count,
         "registers_per_block": _count,
         "registers_per_thread": _count,
-        "private_bytes_per_thread": _count,
         "multiprocessor": {
             **dict.fromkeys(_MULTIPROCESSOR_KEYS, _positive),
             "reserved_shared_bytes": _count,

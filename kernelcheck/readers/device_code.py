@@ -3,6 +3,7 @@
 import re
 
 from kernelcheck.readers.binary import DamagedError, Region
+from kernelcheck.readers.c_text import without_comments
 from kernelcheck.readers.nvidia import cubin, fatbin, ptx
 from kernelcheck.support.files import decode_text
 from kernelcheck.vocabulary.modules import Api, CodeKind, Image, Module, Program
@@ -11,10 +12,10 @@ _HEAD_BYTES = 4096
 _MAX_SOURCE_BYTES = 256 << 20
 
 # These only choose a compiler. They want the look of a definition, so that prose does not match.
-_LINE_START = r"^[ \t]*(?:[\w\"<>,*]+[ \t]+){0,8}"
-_CUDA_KERNEL = re.compile(_LINE_START + r"__global__\s[^;{}]{0,4000}\)\s*\{", re.MULTILINE)
+_BODY = r"\)\s*\{"
+_CUDA_KERNEL = re.compile(rf"\b__global__\s[^;{{}}]{{0,40000}}{_BODY}|#\s*define\s.*\b__global__\b")
 _OPENCL_KERNEL = re.compile(
-    _LINE_START + r"(?:__)?kernel\s+(?:void|__attribute__)\b[^;{}]{0,40000}\)\s*\{", re.MULTILINE
+    rf"\b(?:__)?kernel\s+(?:void|__attribute__)\b[^;{{}}]{{0,40000}}{_BODY}|#\s*define\s.*\b__kernel\b"
 )
 
 
@@ -43,10 +44,11 @@ def read_device_code(file: Region) -> Module | None:
     text = file.text()
     if ptx.is_ptx(text):
         return _module(Api.CUDA, ptx.read_ptx(text))
-    if "__global__" in text and _CUDA_KERNEL.search(text):
-        return _module(Api.CUDA, Image(CodeKind.CUDA_SOURCE, text))
-    if "kernel" in text and _OPENCL_KERNEL.search(text):
+    code = without_comments(text)
+    if _OPENCL_KERNEL.search(code):
         return _module(Api.OPENCL, Image(CodeKind.OPENCL_SOURCE, text))
+    if _CUDA_KERNEL.search(code):
+        return _module(Api.CUDA, Image(CodeKind.CUDA_SOURCE, text))
     return None
 
 

@@ -12,7 +12,7 @@ from kernelcheck.vocabulary.scans import ScanReport
 _COVERAGE = (
     "Limits checked: shared and constant memory, threads, block and grid sizes, parameters, OpenCL "
     "extensions, and CUDA's registers and private memory. Not checked: the host processor, the "
-    "driver's version, needed libraries, and registers under OpenCL."
+    "driver's version, needed libraries, and what OpenCL's compilers make of private variables."
 )
 
 

@@ -5,21 +5,29 @@ from dataclasses import replace
 
 from kernelcheck.rules.case import Case, as_warning, check_bytes
 from kernelcheck.vocabulary.devices import OpenclLimits
-from kernelcheck.vocabulary.findings import Problem, Rule
+from kernelcheck.vocabulary.findings import Problem, Rule, Severity
 from kernelcheck.vocabulary.modules import Api
 
 
 def check_private_memory(case: Case) -> Iterator[Problem]:
-    """OpenCL has no such limit to query, and its compilers give no figure without a device."""
-    if case.api is Api.CUDA:
-        yield from check_bytes(
-            case,
-            Rule.PRIVATE_MEMORY,
-            "private_bytes_per_thread",
-            case.usage.private_bytes,
-            "local memory per thread",
-            "move its large per-thread arrays to global memory",
+    def check(used: int | None, what: str) -> Iterator[Problem]:
+        remedy = "move its large per-thread arrays to global memory"
+        return check_bytes(
+            case, Rule.PRIVATE_MEMORY, "private_bytes_per_thread", used, what, remedy
         )
+
+    yield from check(case.usage.private_bytes, "local memory per thread")
+    if case.usage.has_open_stack:
+        yield Problem(
+            Rule.PRIVATE_MEMORY,
+            Severity.WARNING,
+            "it is recursive, so its stack has no fixed size",
+            "see that cudaLimitStackSize covers the deepest call",
+        )
+    # OpenCL defines no such limit, so a profile without one is no gap.
+    if case.limits.private_bytes_per_thread is not None:
+        for problem in check(case.usage.private_array_bytes, "private memory per work-item"):
+            yield as_warning(problem, "an estimate from the arrays that it declares")
 
 
 def check_constant_memory(case: Case) -> Iterator[Problem]:

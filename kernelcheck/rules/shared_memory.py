@@ -19,7 +19,8 @@ _TVM_OPTS_IN_FROM_BYTES = 48 * 1024
 
 
 def check_shared_memory(case: Case, launch: Launch) -> Iterator[Problem]:
-    limit, dynamic_bytes = case.limits.shared_bytes_per_block, launch.least_dynamic_bytes
+    limit = case.limits.shared_bytes_per_block
+    dynamic_bytes = launch.least_dynamic_bytes if case.usage.takes_dynamic_shared else 0
     if limit is None:
         if used := case.usage.static_shared_bytes + dynamic_bytes:
             yield unknown_limit(case, Rule.SHARED_MEMORY, "shared_bytes_per_block", used)

@@ -32,6 +32,7 @@ class Outcome:
     kernels: tuple[MeasuredKernel, ...]
     problems: tuple[Problem, ...]
     headroom: Mapping[str, Headroom] = field(default_factory=dict)
+    is_loaded: bool = False
 
 
 def examine_program(
@@ -44,7 +45,7 @@ def examine_program(
     if not devices:
         return list(examiner.list_images())
     outcomes = [examiner.judge(device) for device in devices]
-    if any(outcome.kernels for outcome in outcomes):
+    if any(outcome.is_loaded for outcome in outcomes):
         return outcomes
     # No device could load it, but the report should still say what is inside.
     inside = tuple(kernel for listed in examiner.list_images() for kernel in listed.kernels)
@@ -66,7 +67,7 @@ class _Examiner:
             return Outcome(device.name, (), self._attributed(problems))
 
         extensions = device.opencl.extensions if api is Api.OPENCL and device.opencl else None
-        measurement = self._measure(choice.image, choice.architecture, extensions)
+        measurement = self._selected(self._measure(choice.image, choice.architecture, extensions))
         kernels = self._kernels(choice.architecture, measurement)
         problems += _measuring_problems(measurement, kernels)
         refused = {(p.rule, p.kernel) for p in problems if p.severity is Severity.ERROR}
@@ -87,7 +88,7 @@ class _Examiner:
             problems += [p for p in found if refused.isdisjoint({(p.rule, name), (p.rule, None)})]
             if measured.usage:
                 room[name] = headroom(case)
-        return Outcome(device.name, kernels, self._attributed(problems), room)
+        return Outcome(device.name, kernels, self._attributed(problems), room, is_loaded=True)
 
     def list_images(self) -> Iterator[Outcome]:
         images = self._program.images
@@ -96,7 +97,7 @@ class _Examiner:
             architecture = default_architecture(image)
             if image.kind is CodeKind.PTX and architecture in compiled:
                 continue
-            measurement = self._measure(image, architecture, None)
+            measurement = self._selected(self._measure(image, architecture, None))
             if image.kind is CodeKind.OPAQUE:
                 measurement = Measurement(problems=(unmeasurable(self._program.api),))
             kernels = self._kernels(architecture, measurement)
@@ -106,6 +107,12 @@ class _Examiner:
                 for problem in _measuring_problems(measurement, kernels)
             ]
             yield Outcome(None, kernels, self._attributed(problems))
+
+    def _selected(self, measurement: Measurement) -> Measurement:
+        problems = (
+            p for p in measurement.problems if not p.kernel or self._selection.includes(p.kernel)
+        )
+        return replace(measurement, problems=tuple(problems))
 
     def _kernels(
         self, architecture: Architecture | None, measurement: Measurement
@@ -142,10 +149,10 @@ def _measuring_problems(
         Problem(
             Rule.UNREADABLE,
             Severity.UNCHECKED,
-            "the module lists this kernel, but its code does not define it",
+            "the module lists this kernel, but no compiled code defines it",
             "build the module again",
             measured.kernel.name,
         )
         for measured in kernels
-        if measured.usage is None
+        if measured.usage is None and all(p.kernel != measured.kernel.name for p in problems)
     ]

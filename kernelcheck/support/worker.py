@@ -130,7 +130,7 @@ def serve() -> None:
 def _answer(function: str, arguments: tuple[object, ...]) -> tuple[object, Exception | None]:
     try:
         return pkgutil.resolve_name(function)(*arguments), None
-    except KernelcheckError as error:
+    except (KernelcheckError, WorkerError) as error:
         return None, error
     except Exception as error:  # noqa: BLE001
         failure = WorkerError(summarise(error))

@@ -15,6 +15,7 @@ class Limits:
     max_threads_per_block: int | None = None
     max_block: Extent | None = None
     max_grid: Extent | None = None
+    private_bytes_per_thread: int | None = None
     constant_bytes: int | None = None
     parameter_bytes: int | None = None
     inferred: bool = False
@@ -43,7 +44,6 @@ class CudaLimits(Limits):
     optin_shared_bytes_per_block: int | None = None
     registers_per_block: int | None = None
     registers_per_thread: int | None = None
-    private_bytes_per_thread: int | None = None
     multiprocessor: Multiprocessor | None = None
 
     @property

@@ -25,6 +25,11 @@ class Usage:
     buffers: tuple[SharedBuffer, ...] = ()
     registers: int | None = None
     private_bytes: int | None = None
+    has_open_stack: bool = False
+    """Recursion makes `private_bytes` only a minimum."""
+    private_array_bytes: int | None = None
+    """OpenCL: the arrays at the kernel's top level, which a compiler may shrink or drop."""
+    takes_dynamic_shared: bool = True
     spill_bytes: int | None = None
     parameter_bytes: int | None = None
     constant_bytes: int | None = None

@@ -6,6 +6,9 @@ from pathlib import Path
 
 import nvidia
 
+from kernelcheck.compilers.cuda import nvrtc
+from kernelcheck.vocabulary.architecture import Architecture
+
 _WHEELS = Path(next(iter(nvidia.__path__)))
 PTXAS = {12: _WHEELS / "cuda_nvcc/bin/ptxas", 13: _WHEELS / "cu13/bin/ptxas"}
 
@@ -67,10 +70,16 @@ def resource_usage(path):
     return {name: tuple(map(int, figures)) for name, *figures in rows}
 
 
-def nvcc_shared_bytes(source_path):
-    """What `ptxas -v` prints under nvcc, for the kernels that it refuses too."""
-    cubin_path = source_path.with_suffix(".cubin")
-    log = tool("nvcc", "-w", "-cubin", "-Xptxas=-v", source_path, "-o", cubin_path, check=False)
+def source_to_ptx(source):
+    """Through NVRTC, since nvcc needs a C++ compiler that the machine may lack."""
+    return nvrtc.installed()[0].compile(source, Architecture(75)).ptx
+
+
+def ptxas_shared_bytes(source_path):
+    """What `ptxas -v` prints, for the kernels that it refuses too."""
+    path = source_path.with_suffix(".ptx")
+    path.write_text(source_to_ptx(source_path.read_text()))
+    log = tool(PTXAS[13], "-v", "-arch=sm_75", path, "-o", path.with_suffix(".cubin"), check=False)
     rows = re.findall(r"entry function '(\w+)'.*?Used \d+ registers([^\n]*)", log, re.DOTALL)
     assert rows, log
     return {name: int((re.findall(r"(\d+) bytes smem", rest) or [0])[0]) for name, rest in rows}

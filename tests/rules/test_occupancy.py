@@ -13,20 +13,20 @@ from tests.builders import nvidia
 
 ORACLE = """
 #include <cuda_occupancy.h>
-extern "C" int blocks(const int* d, int threads, int registers, int shared, int barriers,
+int blocks(const int* d, int threads, int registers, int shared, int barriers,
                       int* why) {
-    cudaOccDeviceProp device;
+    cudaOccDeviceProp device = {0};
     device.computeMajor = d[0]; device.computeMinor = d[1];
     device.warpSize = 32; device.numSms = 1;
     device.maxThreadsPerBlock = 1024; device.maxThreadsPerMultiprocessor = 32 * d[2];
     device.regsPerBlock = d[3]; device.regsPerMultiprocessor = d[4];
     device.sharedMemPerBlock = d[5]; device.sharedMemPerBlockOptin = d[6];
     device.sharedMemPerMultiprocessor = d[7]; device.reservedSharedMemPerBlock = d[8];
-    cudaOccFuncAttributes kernel;
+    cudaOccFuncAttributes kernel = {0};
     kernel.maxThreadsPerBlock = 1024; kernel.numRegs = registers;
     kernel.numBlockBarriers = barriers;
     kernel.shmemLimitConfig = FUNC_SHMEM_LIMIT_OPTIN; kernel.maxDynamicSharedSizeBytes = shared;
-    cudaOccDeviceState state;
+    cudaOccDeviceState state = {CACHE_PREFER_NONE, SHAREDMEM_CARVEOUT_DEFAULT};
     cudaOccResult result;
     if (cudaOccMaxActiveBlocksPerMultiprocessor(&result, &device, &kernel, &state, threads, shared))
         return -1;
@@ -40,12 +40,12 @@ ARCHITECTURES = [name for name in database.shipped_devices() if name.startswith(
 
 @pytest.fixture(scope="module")
 def library(tmp_path_factory):
-    source = tmp_path_factory.mktemp("occupancy") / "oracle.cpp"
+    source = tmp_path_factory.mktemp("occupancy") / "oracle.c"
     source.write_text(ORACLE)
     headers = nvidia.PTXAS[13].parent.parent / "include"
     path = source.with_suffix(".so")
     subprocess.run(
-        ["gcc", "-shared", "-fPIC", "-O1", "-fno-exceptions", f"-I{headers}", source, "-o", path],
+        ["gcc", "-shared", "-fPIC", "-O1", f"-I{headers}", source, "-o", path],
         check=True,
     )
     return ctypes.CDLL(str(path))

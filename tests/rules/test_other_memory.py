@@ -115,3 +115,27 @@ def test_half_and_double_need_their_extensions(write, body, lacking, having):
         [("error", "extension", None, None)],
         [],
     )
+
+
+RECURSIVE = """__device__ int f(int* o, int n) {
+    volatile int a[SIZE]; a[o[0]] = n;
+    return n < 2 ? n : f(o, n - 1) + f(o, n - 2) + a[o[1]];
+}
+extern "C" __global__ void k(int* o) { o[0] = f(o, o[2]); }"""
+
+
+def test_recursion_warns_and_a_frame_that_is_too_large_alone_fails(write):
+    small = write("small.cu", RECURSIVE.replace("SIZE", "4"))
+    nvidia.cubin(small.with_suffix(".cubin"), nvidia.source_to_ptx(small.read_text()), "sm_75", 13)
+    for path in (small, small.with_suffix(".cubin")):
+        assert judged(path, "tesla-t4") == [("warning", "private-memory", None, None)]
+    large = write("large.cu", RECURSIVE.replace("SIZE", "200000"))
+    assert judged(large, "tesla-t4")[0][:2] == ("error", "private-memory")
+
+
+@pytest.mark.parametrize(
+    ("size", "expected"), [(524288, []), (524289, [("warning", "private-memory", 524289, 524288)])]
+)
+def test_opencl_private_arrays_are_an_estimate_against_nvidias_limit(write, size, expected):
+    path = write("k.cl", f"kernel void k(global int* o) {{ char a[{size}]; o[0] = a[o[1]]; }}")
+    assert (judged(path, "gtx-1080"), judged(path, "adreno-650")) == (expected, [])

@@ -94,7 +94,12 @@ def test_dynamic_memory_of_unknown_size_is_unchecked(write):
 def test_static_and_dynamic_together_at_the_limit_and_past_it(
     write, name, device, limit, own_bytes
 ):
-    path = write(name, cuda_kernel() if name.endswith("cu") else opencl_kernel())
+    path = write(
+        name,
+        cuda_kernel()
+        if name.endswith("cu")
+        else opencl_kernel().replace("* b", "* b, local int* more"),
+    )
     room = limit - own_bytes
     assert kernelcheck.scan(path, device).kernels[0].headroom[0].max_dynamic_shared_bytes == room
     assert judged(path, device, dynamic_shared_bytes=room) == []
@@ -112,3 +117,7 @@ def test_tvm_opts_in_only_for_a_large_dynamic_part(write, dynamic, expected):
 def test_a_missing_limit_is_unknown_and_not_unlimited(write):
     profile = write("d.toml", "format_version = 1\n[opencl]\nparameter_bytes = 1024")
     assert judged(write("k.cl", opencl_kernel()), profile) == [("unchecked", 400, None)]
+
+
+def test_an_opencl_kernel_with_no_local_argument_is_charged_no_dynamic_memory(write):
+    assert judged(write("k.cl", opencl_kernel()), "gtx-1080", dynamic_shared_bytes=60000) == []

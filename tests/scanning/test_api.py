@@ -139,3 +139,11 @@ def test_scanning_imports_no_tvm_and_loads_nothing(story):
     )
     arguments = [sys.executable, "-c", script, story / "conv.so"]
     assert subprocess.check_output(arguments, text=True) == "[] False\n"
+
+
+def test_a_pattern_picks_among_compiler_errors_too(write):
+    path = write("k.cl", opencl_kernel("good") + "kernel void bad() { missing; }")
+    assert kernelcheck.scan(path, "a100", kernel="good").findings == ()
+    assert kernelcheck.scan(path, "a100", kernel="bad").verdict == "fail"
+    with pytest.raises(kernelcheck.UsageError, match="no kernel matches"):
+        kernelcheck.scan(path, "a100", kernel="other")

@@ -9,7 +9,8 @@ from kernelcheck.compilers.cuda import toolkits
 from kernelcheck.compilers.cuda.toolkits import Toolkit
 from kernelcheck.vocabulary.architecture import Architecture
 
-SOURCE_NAME = "kernels.cu"
+# In a folder that does not exist, since a quoted #include is first looked for beside its source.
+SOURCE_NAME = "/kernelcheck/kernels.cu"
 
 _LIBRARY_FOLDERS = ("lib", "lib64", "bin", "bin/x64", "bin/x86_64")
 _LIBRARY_NAMES = ("libnvrtc.so.[0-9]*", "nvrtc64_*_0.dll")
@@ -38,7 +39,6 @@ class Nvrtc:
         """To PTX only. Going on to a cubin would lose every figure when one kernel overflows."""
         arguments = [
             f"--gpu-architecture=compute_{architecture.number}{architecture.suffix}",
-            "--no-source-include",
             "--disable-warnings",
             *(f"--include-path={folder}" for folder in self.include_folders),
             *options,

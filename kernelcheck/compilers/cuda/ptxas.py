@@ -125,12 +125,14 @@ def _usages(log: str, declared: dict[str, Usage], constant_bytes: int | None) ->
     _, *names_and_reports = _ENTRY.split(log)
     for kernel, report in zip(names_and_reports[::2], names_and_reports[1::2], strict=True):
         if used := re.search(r"Used (\d+) registers.*", report):
-            frame_bytes = _number(r"(\d+) bytes stack frame", report)
+            # Its own frame, and those of the functions that it calls.
+            frame_bytes = max(map(int, re.findall(r"(\d+) bytes stack frame", report)), default=0)
             yield replace(
                 declared.get(kernel, Usage(kernel, 0)),
                 static_shared_bytes=_number(r"(\d+) bytes smem", used[0]),
                 registers=int(used[1]),
                 private_bytes=max(frame_bytes, _number(r"(\d+) bytes cumulative stack", used[0])),
+                has_open_stack=f"'{kernel}' cannot be statically determined" in log,
                 spill_bytes=_number(r"(\d+) bytes spill stores", report),
                 constant_bytes=constant_bytes,
                 barriers=_number(r"used (\d+) barriers", used[0]),

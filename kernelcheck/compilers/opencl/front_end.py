@@ -50,6 +50,8 @@ class Dialect:
 
     enabled: frozenset[str] = frozenset()
     disabled: frozenset[str] = frozenset()
+    device_macros: frozenset[str] = frozenset()
+    """Macros that a driver may define, set as an OpenCL 3.0 driver would."""
     version: str = "CL1.2"
     """What a driver uses when it is given no `-cl-std`, and TVM gives it none."""
 
@@ -77,7 +79,13 @@ def parse(source: str, dialect: Dialect) -> Unit:
     arguments = [*_ARGUMENTS, f"-cl-std={dialect.version}"]
     for name in sorted(dialect.disabled):
         arguments += ["-Xclang", f"-cl-ext=-{name}"]
-    files = [(_SOURCE_NAME, source), (_PRELUDE_NAME, prelude() + _watched(dialect.enabled))]
+    defined = "".join(
+        f"\n#undef {name}\n#define {name} 300" for name in sorted(dialect.device_macros)
+    )
+    files = [
+        (_SOURCE_NAME, source),
+        (_PRELUDE_NAME, prelude() + defined + _watched(dialect.enabled)),
+    ]
     with _SETUP_LOCK:
         index = cindex.Index.create()
     unit = index.parse(_SOURCE_NAME, arguments, files)

@@ -40,6 +40,8 @@ def _declared_usage(kernel: Node, unit: Unit) -> Usage:
     return Usage(
         kernel.spelling,
         static_shared_bytes=0,
+        private_array_bytes=declarations.private_array_bytes(kernel),
+        takes_dynamic_shared=declarations.takes_local_pointer(kernel),
         parameter_bytes=declarations.parameter_bytes(kernel),
         required_block=declarations.required_block(kernel, unit),
     )

@@ -21,6 +21,9 @@ from kernelcheck.vocabulary.findings import Problem, Rule, Severity
 _VENDOR = r"(?:amd|nv|intel|arm|qcom|img|apple|APPLE)"
 _CONDITIONAL = re.compile(r"^[ \t]*#[ \t]*(?:el)?if(?:.*\\\r?\n)*.*", re.MULTILINE)
 _EXTENSION_NAME = re.compile(rf"\bcl_(?:khr|ext|{_VENDOR})_\w+", re.ASCII)
+_DRIVER_MACRO = re.compile(
+    r"\b(?:__OPENCL_VERSION__|__NV_CL_C_VERSION|__NVPTX__|__AMD(?:GCN|GPU)?__|__APPLE__|__GPU__)\b"
+)
 _VENDOR_NAME = re.compile(rf"'_*(?:CLK_)?{_VENDOR}_\w+'|'\w+_{_VENDOR}'", re.IGNORECASE)
 _VENDOR_PRAGMA = re.compile(rf"#\s*pragma\s+OPENCL\s+EXTENSION\s+cl_(?!amd_fp)(?:ext|{_VENDOR})_")
 _UNKNOWN_TO_THE_FRONT_END = re.compile(r"undeclared identifier|unknown type name|no matching func")
@@ -44,6 +47,8 @@ def _measure(source: str, extensions: Extensions | None) -> Measurement:
     unstated = _relevant_extensions(source) - known.present - known.absent
     unit = front_end.parse(source, Dialect(known.present | unstated, known.absent))
     measurement = _measure_unit(unit)
+    if extensions is not None and (caveat := _depends_on_the_driver(unit, measurement)):
+        return caveat
 
     open_questions = unstated & (unit.tested_extensions | _TYPE_EXTENSIONS.keys())
     if not open_questions or (extensions is None and not unit.errors):
@@ -63,6 +68,20 @@ def _measure(source: str, extensions: Extensions | None) -> Measurement:
         "state it under [opencl.extensions] in a profile of your own",
     )
     return Measurement((other if unit.errors else measurement).usages, (problem,))
+
+
+def _depends_on_the_driver(unit: Unit, measurement: Measurement) -> Measurement | None:
+    """Profiles do not say which OpenCL version a driver has, or which macros of its own."""
+    tested = frozenset(_DRIVER_MACRO.findall(" ".join(_CONDITIONAL.findall(unit.source))))
+    if not tested:
+        return None
+    other_unit = front_end.parse(unit.source, replace(unit.dialect, device_macros=tested))
+    if (unit.errors and other_unit.errors) or _measure_unit(other_unit) == measurement:
+        return None
+    return unmeasured(
+        f"it depends on {' and '.join(sorted(tested))}, which the device's driver sets",
+        "scan the source as it is preprocessed for that device",
+    )
 
 
 def _relevant_extensions(source: str) -> frozenset[str]:

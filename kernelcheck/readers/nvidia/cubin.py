@@ -26,6 +26,7 @@ _EIATTR_CBANK_PARAM_SIZE = 0x19
 _EIATTR_REGCOUNT = 0x2F
 _EIATTR_NUM_BARRIERS = 0x4C
 _COMPAT_ARCHITECTURE_SPECIFIC = 0x09
+_UNKNOWN_STACK = 0xFFFFFFFF
 _FORMAT_WITH_BODY = 4
 _SECTION_LAYOUT = "<I4xQ8xQQ24x"
 _SYMBOL_LAYOUT = "<IxBH16x"
@@ -112,11 +113,13 @@ def _read_usages(
         own = dict(_attributes(sections.get(b".nv.info." + name, _ABSENT).contents(file)))
         bounds = _extent(own.get(_EIATTR_MAX_THREADS))
         shared = sections.get(b".nv.shared." + name, _ABSENT)
+        stack_bytes = figures.get((_EIATTR_MIN_STACK_SIZE, symbol))
         yield Usage(
             kernel=name.decode(errors="replace"),
             static_shared_bytes=max(shared.size - reserved, 0),
             registers=figures.get((_EIATTR_REGCOUNT, symbol)),
-            private_bytes=figures.get((_EIATTR_MIN_STACK_SIZE, symbol)),
+            private_bytes=None if stack_bytes == _UNKNOWN_STACK else stack_bytes,
+            has_open_stack=stack_bytes == _UNKNOWN_STACK,
             parameter_bytes=int.from_bytes(own.get(_EIATTR_CBANK_PARAM_SIZE, b""), "little"),
             constant_bytes=sections.get(b".nv.constant3", _ABSENT).size,
             # Before CUDA 13 the count is in the flags of the kernel's code section.

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from math import prod
 
 from kernelcheck.readers.binary import DamagedError
+from kernelcheck.readers.c_text import blank, closing_brace, without_comments
 from kernelcheck.vocabulary.architecture import Architecture
 from kernelcheck.vocabulary.launches import Extent
 from kernelcheck.vocabulary.modules import CodeKind, Image
 from kernelcheck.vocabulary.usage import SharedBuffer, Usage, padded_bytes
 
-_COMMENT_OR_STRING = re.compile(r'//[^\n]*|/\*.*?(?:\*/|\Z)|"[^"\n]*"', re.DOTALL)
 _HEADER = re.compile(r"\s*\.version\s+\d+\.\d+\s+\.target\s")
 _TARGET = re.compile(r"\.target\s[\w\s,]*?\b(sm_[0-9]{2,3}[af]?)\b")
 _FUNCTION = re.compile(
@@ -24,7 +24,6 @@ _TYPED_NAME = (
 )
 _SHARED_VARIABLE = re.compile(r"(?P<extern>\.extern\s+)?(?<![\w.])\.shared" + _TYPED_NAME)
 _PARAMETER = re.compile(r"\.param" + _TYPED_NAME)
-_BRACE = re.compile(r"[{}]")
 _IDENTIFIER = re.compile(r"[A-Za-z_$][\w$]*")
 
 
@@ -38,11 +37,11 @@ class _Function:
 
 
 def is_ptx(text: str) -> bool:
-    return _HEADER.match(_without_comments(text)) is not None
+    return _HEADER.match(without_comments(text)) is not None
 
 
 def read_ptx(text: str) -> Image:
-    code = _without_comments(text)
+    code = without_comments(text)
     target = _TARGET.search(code)
     if target is None:
         raise DamagedError("its PTX has no .target line")
@@ -53,7 +52,7 @@ def read_ptx(text: str) -> Image:
 
 def declared_usages(text: str) -> dict[str, Usage]:
     """For each kernel, what the text itself says. The other figures come from assembling it."""
-    code = _without_comments(text)
+    code = without_comments(text)
     functions = {function.name: function for function in _functions(code)}
     usages = {}
     for kernel, buffers in _shared_buffers(code, functions).items():
@@ -85,7 +84,7 @@ def _shared_buffers(
     """For each kernel, the static shared variables named by it or by a function that it calls."""
     variables = [match for match in _SHARED_VARIABLE.finditer(code) if not match["extern"]]
     # Blank the declarations, or every variable would count as named by the kernel that holds it.
-    uses = _SHARED_VARIABLE.sub(_blank, code)
+    uses = _SHARED_VARIABLE.sub(blank, code)
     names = {
         name: set(_IDENTIFIER.findall(uses, function.start, function.end))
         for name, function in functions.items()
@@ -104,29 +103,16 @@ def _shared_buffers(
 
 
 def without_kernels(text: str, names: Container[str | None]) -> str:
-    for function in reversed(list(_functions(_without_comments(text)))):
+    for function in reversed(list(_functions(without_comments(text)))):
         if function.name in names:
             text = text[: function.header_start] + text[function.end :]
     return text
 
 
-def _without_comments(text: str) -> str:
-    return _COMMENT_OR_STRING.sub(_blank, text)
-
-
-def _blank(match: re.Match[str]) -> str:
-    """Keeps every offset as it was."""
-    return " " * len(match[0])
-
-
 def _functions(code: str) -> Iterator[_Function]:
     for header in _FUNCTION.finditer(code):
-        depth = 1
-        for brace in _BRACE.finditer(code, header.end()):
-            depth += 1 if brace[0] == "{" else -1
-            if depth == 0:
-                yield _Function(header[2], header[1] == "entry", *header.span(), brace.end())
-                break
+        end = closing_brace(code, header.end())
+        yield _Function(header[2], header[1] == "entry", *header.span(), end)
 
 
 def _owner(position: int, functions: dict[str, _Function]) -> str | None:

@@ -15,6 +15,7 @@ from kernelcheck.retuning.ir.nodes import Node, find_all
 from kernelcheck.retuning.ir.template import apply_tiling
 from kernelcheck.retuning.ir.unschedule import has_guards, unschedule
 from kernelcheck.retuning.tiling import Tiling
+from kernelcheck.support.worker import WorkerError
 from kernelcheck.vocabulary.errors import RepairError
 from kernelcheck.vocabulary.modules import Api
 
@@ -30,14 +31,14 @@ def start() -> None:
 def declared_api(ir: str) -> Api | None:
     functions = building.primitive_functions(_load_module(ir))
     if not functions:
-        raise ValueError("it has no PrimFunc; legalise and schedule a Relax module first")
+        raise WorkerError("it has no PrimFunc; legalise and schedule a Relax module first")
     for name, function in functions.items():
         is_for_gpu = "target" not in function.attrs or building.gpu_target(function)
         if is_for_gpu and function.attrs.get("global_symbol") and _is_unscheduled(function):
-            raise ValueError(f"{name} has no GPU schedule, so there is no tiling to tighten")
+            raise WorkerError(f"{name} has no GPU schedule, so there is no tiling to tighten")
     kinds = {target.kind.name for f in functions.values() if (target := building.gpu_target(f))}
     if len(kinds) > 1 or not kinds <= {Api.CUDA, Api.OPENCL}:
-        raise ValueError(f"its target is {' and '.join(sorted(kinds))}, not CUDA or OpenCL alone")
+        raise WorkerError(f"its target is {' and '.join(sorted(kinds))}, not CUDA or OpenCL alone")
     return Api(kinds.pop()) if kinds else None
 
 
@@ -93,7 +94,7 @@ def _load_module(ir: str) -> Node:
         name = str(root.attrs.get("global_symbol", "main"))
         return tvm.IRModule({name: root.with_attr("global_symbol", name)})
     if not isinstance(root, tvm.IRModule):
-        raise TypeError(f"it holds a {type(root).__name__}, not an IRModule or a PrimFunc")
+        raise WorkerError(f"it holds a {type(root).__name__}, not an IRModule or a PrimFunc")
     return root
 
 

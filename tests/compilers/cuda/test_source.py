@@ -2,7 +2,8 @@ import pytest
 
 from kernelcheck import Rule, Severity
 from kernelcheck.compilers.cuda import nvrtc, ptxas, toolkits
-from kernelcheck.compilers.cuda.source import PLAIN_BUILD, TVM_BUILD, measure_cuda_source
+from kernelcheck.compilers.cuda.builds import PLAIN_BUILD, TVM_BUILD
+from kernelcheck.compilers.cuda.source import measure_cuda_source
 from kernelcheck.vocabulary.architecture import Architecture
 from tests.builders import schedules
 from tests.builders.blobs import cuda_kernel
@@ -94,3 +95,25 @@ def test_a_toolkit_is_found_through_cuda_home(monkeypatch, use_toolkits):
     use_toolkits(list(toolkits._installed_toolkits())[:1])
     assert [compiler.version[0] for compiler in nvrtc.installed()] == [13]
     assert outcome(cuda_kernel()) == ({"k": 400}, [])
+
+
+@pytest.mark.parametrize("header", ["cooperative_groups.h", "mma.h"])
+def test_cudas_own_headers_find_their_parts(header):
+    assert outcome(f"#include <{header}>\n" + cuda_kernel()) == ({"k": 400}, [])
+
+
+def test_names_that_nvcc_supplies_unasked():
+    source = cuda_kernel().replace("^ 1]", "^ 1] + (uint)M_PI - INFINITY + INT_MAX + (int64_t)NAN")
+    assert outcome(source) == ({"k": 400}, [])
+
+
+def test_a_refused_kernel_in_hand_written_source_hides_no_other():
+    source = "static __global__ void\nbad(int* a) { a[0] = missing; /* } */ }\n"
+    source += "typedef float real;\n" + cuda_kernel("good", element="real")
+    assert outcome(source) == ({"good": 400}, [(Rule.COMPILATION, Severity.ERROR, "bad")])
+
+
+def test_a_template_that_is_never_instantiated_is_unchecked():
+    source = "template <int N> __global__ void used() {}\ntemplate __global__ void used<1>();\n"
+    source += "template <int N>\n__global__ void unused() {}\n"
+    assert outcome(source)[1] == [(Rule.UNSUPPORTED, Severity.UNCHECKED, "unused")]

@@ -98,3 +98,16 @@ def test_the_prelude_has_the_constants_of_clangs_own_header():
     body = "".join(f"a[0] += {name};" for name in sorted(names))
     source = f"{TVM_HALF_PREAMBLE} kernel void k(global double* a) {{ {body} }}"
     assert outcome(source, Extensions(present=FP16 | {"cl_khr_fp64"})) == ({"k": 0}, [])
+
+
+@pytest.mark.parametrize("test", ["if __OPENCL_VERSION__ >= 200", "ifdef __NV_CL_C_VERSION"])
+def test_a_size_that_depends_on_the_drivers_own_macros_is_unchecked(test):
+    source = f"#{test}\n#define N 20000\n#else\n#define N 100\n#endif\n"
+    assert outcome(source + opencl_kernel(count="N"))[1] == [(Rule.UNSUPPORTED, Severity.UNCHECKED)]
+    assert outcome(source + opencl_kernel()) == ({"k": 400}, [])
+
+
+def test_a_required_size_on_the_prototype_alone():
+    source = "kernel __attribute__((reqd_work_group_size(64, 64, 1))) void k(global int* a);\n"
+    (usage,) = measure_opencl(source + "kernel void k(global int* a) {}", None).usages
+    assert usage.required_block == (64, 64, 1)

@@ -90,12 +90,11 @@ def test_a_c_host_compiled_by_gcc(tmp_path, level):
         libraries.find_dlpack_include_path(),
     ]
     command = [
-        "g++",
+        "gcc",
         "-w",
         "-shared",
         "-fPIC",
         level,
-        "-fpermissive",
         *(f"-I{folder}" for folder in headers),
     ]
     subprocess.run([*command, *sources, "-o", tmp_path / "m.so"], check=True)

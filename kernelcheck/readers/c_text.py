@@ -1,0 +1,26 @@
+"""Finding one's way in C-like text: CUDA, OpenCL C and PTX. Nothing is measured this way."""
+
+import re
+
+_COMMENT_OR_STRING = re.compile(r'//[^\n]*|/\*.*?(?:\*/|\Z)|"[^"\n]*"', re.DOTALL)
+_NOT_NEWLINE = re.compile(r"[^\n]")
+_BRACE = re.compile(r"[{}]")
+
+
+def without_comments(text: str) -> str:
+    """Nor strings. Every offset and line number stays as it was."""
+    return _COMMENT_OR_STRING.sub(blank, text)
+
+
+def blank(match: re.Match[str]) -> str:
+    return _NOT_NEWLINE.sub(" ", match[0]) if "\n" in match[0] else " " * len(match[0])
+
+
+def closing_brace(code: str, after_opening: int) -> int:
+    """The offset just past it, or the end of `code` if there is none."""
+    depth = 1
+    for brace in _BRACE.finditer(code, after_opening):
+        depth += 1 if brace[0] == "{" else -1
+        if depth == 0:
+            return brace.end()
+    return len(code)
