@@ -7,6 +7,7 @@ import numpy as np
 import pyopencl as cl
 from numpy.typing import NDArray
 
+from kernelcheck.drivers.pocl import is_pocl, name_the_processor
 from kernelcheck.vocabulary.errors import UsageError, install_command
 from kernelcheck.vocabulary.launches import KernelCall
 
@@ -15,7 +16,7 @@ _GUARD = np.full(4096, 0xA5, np.uint8)
 
 def device_name() -> str:
     device = _device()
-    return "PoCL" if _is_pocl(device) else device.name.strip()
+    return "PoCL" if is_pocl(device) else device.name.strip()
 
 
 def run_kernels(calls: Sequence[KernelCall], arrays: Sequence[NDArray[Any]]) -> list[NDArray[Any]]:
@@ -49,7 +50,7 @@ def _build(context: cl.Context, call: KernelCall) -> cl.Kernel:
 
 
 def _device() -> cl.Device:
-    """PoCL if there is one: with its 512 KiB it also runs the kernels that fit no GPU."""
+    """PoCL if there is one: its local memory is large enough for kernels that fit no GPU."""
     try:
         devices = [device for platform in cl.get_platforms() for device in platform.get_devices()]
     except cl.Error:
@@ -59,8 +60,6 @@ def _device() -> cl.Device:
             "a repair is proved by running it, and this machine has no OpenCL device; on x86-64 "
             f"Linux {install_command('opencl')} brings one, elsewhere install PoCL or a GPU driver"
         )
-    return max(devices, key=lambda device: (_is_pocl(device), device.local_mem_size))
-
-
-def _is_pocl(device: cl.Device) -> bool:
-    return "pocl" in device.platform.version.lower()
+    best = max(devices, key=lambda device: (is_pocl(device), device.local_mem_size))
+    name_the_processor(best)
+    return best
