@@ -15,7 +15,7 @@ from pathlib import Path
 import pocl_binary_distribution
 import ziglang
 
-from kernelcheck.readers.containers import read_module
+from kernelcheck.readers.inputs import read_module
 
 RUNS = 9
 

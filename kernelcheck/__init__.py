@@ -3,12 +3,16 @@
 The names in `__all__` are the public API. Every submodule is private.
 """
 
-from kernelcheck.retuning.api import retune
-from kernelcheck.scanning.api import scan
-from kernelcheck.vocabulary.errors import InputError, KernelcheckError, RepairError, UsageError
-from kernelcheck.vocabulary.findings import Finding, Rule, Severity
-from kernelcheck.vocabulary.repairs import Repair, RetuneReport
-from kernelcheck.vocabulary.scans import KernelReport, ScanReport, Verdict
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from kernelcheck.retuning.api import retune
+    from kernelcheck.scanning.api import scan
+    from kernelcheck.vocabulary.errors import InputError, KernelcheckError, RepairError, UsageError
+    from kernelcheck.vocabulary.findings import Finding, Rule, Severity
+    from kernelcheck.vocabulary.repairs import Repair, RetuneReport
+    from kernelcheck.vocabulary.scans import KernelReport, ScanReport, Verdict
 
 __all__ = [
     "Finding",
@@ -26,3 +30,24 @@ __all__ = [
     "retune",
     "scan",
 ]
+
+# Imported on first use, so that `--help` and the worker processes start quickly.
+_HOMES = {
+    "retuning.api": ("retune",),
+    "scanning.api": ("scan",),
+    "vocabulary.errors": ("InputError", "KernelcheckError", "RepairError", "UsageError"),
+    "vocabulary.findings": ("Finding", "Rule", "Severity"),
+    "vocabulary.repairs": ("Repair", "RetuneReport"),
+    "vocabulary.scans": ("KernelReport", "ScanReport", "Verdict"),
+}
+
+if not TYPE_CHECKING:  # Or a type checker would take any misspelt name for a good one.
+
+    def __getattr__(name: str) -> object:
+        for home, names in _HOMES.items():
+            if name in names:
+                return getattr(import_module(f"{__name__}.{home}"), name)
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        return [*globals(), *__all__]

@@ -2,4 +2,4 @@
 
 from kernelcheck.cli.main import run
 
-raise SystemExit(run())
+run()

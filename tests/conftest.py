@@ -5,7 +5,9 @@ import pytest
 from hypothesis import settings
 
 from kernelcheck.cli.main import main
-from kernelcheck.compilers.cuda import nvrtc, ptxas, toolkits
+from kernelcheck.compilers.cuda import toolkits
+from kernelcheck.support.cache import FOLDER_VARIABLE
+from kernelcheck.support.processes import PROCESSES
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -16,8 +18,6 @@ os.environ["TVM_COMPILE_FORCE_FALLBACK"] = "1"
 
 def _use_toolkits(monkeypatch, found):
     monkeypatch.setattr(toolkits, "find_toolkits", lambda: found)
-    ptxas.installed.cache_clear()
-    nvrtc.installed.cache_clear()
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -28,11 +28,24 @@ def _wheels_alone():
         yield
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _shared_workers(tmp_path_factory):
+    """Keep the workers from test to test, and the user's own cache out of them all."""
+    with pytest.MonkeyPatch.context() as monkeypatch, PROCESSES:
+        monkeypatch.setenv(FOLDER_VARIABLE, str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
+@pytest.fixture
+def cache_folder(tmp_path, monkeypatch):
+    """An empty cache."""
+    monkeypatch.setenv(FOLDER_VARIABLE, str(tmp_path / "cache"))
+    return tmp_path / "cache"
+
+
 @pytest.fixture
 def use_toolkits(monkeypatch):
-    yield lambda found: _use_toolkits(monkeypatch, found)
-    ptxas.installed.cache_clear()
-    nvrtc.installed.cache_clear()
+    return lambda found: _use_toolkits(monkeypatch, found)
 
 
 @pytest.fixture

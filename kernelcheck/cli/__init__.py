@@ -1,1 +1,1 @@
-"""One thin module for each command."""
+"""One thin module for each command. Each imports its work only when it is run."""

@@ -3,6 +3,7 @@
 import argparse
 import os
 import sys
+from collections.abc import Iterable
 from enum import IntEnum
 
 
@@ -35,9 +36,10 @@ def wants_colour() -> bool:
     return sys.stdout.isatty() and not os.environ.get("NO_COLOR")
 
 
-def show(text: str) -> None:
+def show(pieces: Iterable[str]) -> None:
     try:
-        print(text, end="", flush=True)
+        sys.stdout.writelines(pieces)
+        sys.stdout.flush()
     except BrokenPipeError:
         # The reader left, as `head` does. The verdict must still be the exit code.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -3,8 +3,11 @@
 import argparse
 import gc
 import io
+import os
+import signal
 import sys
 from collections.abc import Sequence
+from typing import NoReturn
 
 from kernelcheck.cli import retune, scan
 from kernelcheck.cli.common import Exit
@@ -33,12 +36,14 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return int(Exit.INTERRUPTED)
 
 
-def run() -> int:
-    """The whole process, which is short: looking for cycles would free little and cost much."""
-    gc.set_threshold(200_000)
+def run() -> NoReturn:
+    """The whole process, which is short: freeing its memory would gain little and cost much."""
+    gc.set_threshold(2_000_000)
+    # As an exception, so that compilers are stopped and temporary files removed.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     status = main()
-    gc.freeze()
-    return status
+    sys.stderr.flush()
+    os._exit(status)
 
 
 def _parser() -> argparse.ArgumentParser:

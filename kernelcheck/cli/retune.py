@@ -3,9 +3,6 @@
 import argparse
 
 from kernelcheck.cli.common import Exit, add_device_option, add_format_option, show
-from kernelcheck.reports.json_documents import retune_json
-from kernelcheck.reports.retune_text import retune_text
-from kernelcheck.retuning.api import retune
 
 SUMMARY = "reschedule the convolutions that overflow, prove the result and export it"
 
@@ -26,8 +23,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(options: argparse.Namespace) -> Exit:
+    from kernelcheck.reports.json_documents import retune_json
+    from kernelcheck.reports.retune_text import retune_text
+    from kernelcheck.retuning.api import retune
+
     report = retune(
         options.input, options.device, options.output, api=options.api, host=options.host
     )
-    show(retune_json(report) if options.format == "json" else retune_text(report))
+    show(retune_json(report) if options.format == "json" else [retune_text(report)])
     return Exit.FITS

@@ -1,30 +1,55 @@
 """`kernelcheck scan`."""
 
 import argparse
+import os
 import re
+from collections.abc import Iterable
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from kernelcheck.cli.common import Exit, add_device_option, add_format_option, show, wants_colour
-from kernelcheck.reports.json_documents import scan_json
-from kernelcheck.reports.scan_text import scan_text
-from kernelcheck.scanning.api import scan
-from kernelcheck.support.files import check_output, staged
-from kernelcheck.vocabulary.scans import Verdict
 
-SUMMARY = "say whether a built module's kernels fit each device"
+if TYPE_CHECKING:
+    from kernelcheck.vocabulary.scans import ScanReport
 
-_EXITS = {Verdict.PASS: Exit.FITS, Verdict.FAIL: Exit.FAILS, Verdict.INCOMPLETE: Exit.INCOMPLETE}
+SUMMARY = "say whether the kernels in files and folders fit each device"
+
+_EXITS = {"pass": Exit.FITS, "fail": Exit.FAILS, "incomplete": Exit.INCOMPLETE}
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("paths", nargs="+", metavar="PATH", help="a built module, or GPU code")
+    parser.add_argument(
+        "paths", nargs="+", metavar="PATH", help="GPU code, a library, an archive or a folder"
+    )
     purpose = parser.add_mutually_exclusive_group()
     add_device_option(purpose)
     purpose.add_argument("--list", action="store_true", help="list the kernels and judge nothing")
     add_format_option(parser)
     parser.add_argument("--output", type=Path, metavar="FILE", help="write the report to FILE")
+    parser.add_argument("--all", action="store_true", help="show every kernel, however many")
     parser.add_argument("--strict", action="store_true", help="fail on a warning too")
     parser.add_argument("--kernel", metavar="GLOB", help="scan only the kernels that match")
+    _add_size_options(parser)
+    _add_compiler_options(parser)
+
+
+def _add_compiler_options(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("compiling")
+    for flag, name, metavar, description in (
+        ("-D", "defines", "NAME[=VALUE]", "define a macro in source files"),
+        ("-I", "include_dirs", "DIR", "look for their headers in DIR"),
+        ("--include", "include", "FILE", "read FILE before each of them"),
+    ):
+        group.add_argument(
+            flag, dest=name, action="append", default=[], metavar=metavar, help=description
+        )
+    group.add_argument(
+        "--time-limit", type=float, metavar="SECONDS", help="for each run of a compiler"
+    )
+    group.add_argument("--no-cache", action="store_true", help="neither use nor keep results")
+
+
+def _add_size_options(parser: argparse.ArgumentParser) -> None:
     sizes = parser.add_argument_group("launch sizes, used where the input does not fix them")
     sizes.add_argument(
         "--block", type=_sizes, metavar="X[,Y,Z]", help="threads in a block or work-group"
@@ -58,24 +83,54 @@ def _bytes(text: str) -> int:
 
 
 def execute(options: argparse.Namespace) -> Exit:
+    from kernelcheck.cli.progress import progress_bar
+    from kernelcheck.scanning.api import scan
+    from kernelcheck.support.files import check_output, staged
+
     if options.output:
-        check_output(options.output, map(Path, [*options.paths, *options.device]))
-    report = scan(
-        options.paths,
-        options.device,
-        strict=options.strict,
-        kernel=options.kernel,
-        grid=options.grid,
-        block=options.block,
-        dynamic_shared_bytes=options.dynamic_shared,
-    )
-    if options.format == "json":
-        text = scan_json(report, options.list)
-    else:
-        text = scan_text(report, wants_colour() and not options.output, options.list)
+        check_output(options.output, map(Path, [*options.paths, *options.device, *options.include]))
+    time_limit = {} if options.time_limit is None else {"time_limit_seconds": options.time_limit}
+    with progress_bar() as progress:
+        report = scan(
+            [*map(_Path, options.paths)],
+            options.device,
+            strict=options.strict,
+            kernel=options.kernel,
+            grid=options.grid,
+            block=options.block,
+            dynamic_shared_bytes=options.dynamic_shared,
+            defines=options.defines,
+            include_dirs=options.include_dirs,
+            includes=options.include,
+            cache=not options.no_cache,
+            progress=progress,
+            **time_limit,
+        )
+    pieces = _render(report, options)
     if options.output:
-        with staged(options.output) as draft:
-            draft.write_text(text, encoding="utf-8")
+        with staged(options.output) as draft, draft.open("w", encoding="utf-8") as file:
+            file.writelines(pieces)
     else:
-        show(text)
+        show(pieces)
     return Exit.FITS if options.list else _EXITS[report.verdict]
+
+
+class _Path(os.PathLike[str]):
+    """Unlike a string it is never taken for source text, and unlike `Path` it stays as typed."""
+
+    def __init__(self, text: str) -> None:
+        self._text = text
+
+    def __fspath__(self) -> str:
+        return self._text
+
+
+def _render(report: "ScanReport", options: argparse.Namespace) -> Iterable[str]:
+    if options.format == "json":
+        from kernelcheck.reports.json_documents import scan_json
+
+        return scan_json(report, options.list)
+
+    from kernelcheck.reports.scan_text import scan_text
+
+    return [scan_text(report, wants_colour() and not options.output, options.list, options.all)]

@@ -1,8 +1,10 @@
 """What every compiler gives back."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from kernelcheck.vocabulary.findings import Problem, Rule, Severity
+from kernelcheck.vocabulary.preprocessing import Preprocessing
 from kernelcheck.vocabulary.usage import Usage
 
 _EXCERPT_REACH = 30
@@ -13,6 +15,20 @@ class Measurement:
     usages: tuple[Usage, ...] = ()
     problems: tuple[Problem, ...] = ()
     """Why the code was refused, or why some of it has no usage."""
+    compiler: str | None = None
+    is_repeatable: bool = True
+    """False if it came of the state of this machine, such as a crash, and so is not cached."""
+
+
+def combined(parts: Sequence[Measurement]) -> Measurement:
+    """Of copies of one program, each with some of its kernels taken out."""
+    usages = {usage.kernel: usage for part in parts for usage in part.usages}
+    return Measurement(
+        tuple(usages.values()),
+        tuple(dict.fromkeys(problem for part in parts for problem in part.problems)),
+        next((part.compiler for part in parts if part.usages), None),
+        all(part.is_repeatable for part in parts),
+    )
 
 
 def unmeasured(reason: str, remedy: str) -> Measurement:
@@ -27,6 +43,10 @@ def located(message: str, source: str, line: int, column: int) -> str:
     return f"line {line}: {message}" + (f", at `{excerpt}`" if excerpt else "")
 
 
+def located_in_header(message: str, path: str, line: int) -> str:
+    return f"{path}, line {line}: {message}"
+
+
 def compilation_error(diagnostic: str, kernel: str | None = None) -> Problem:
     return Problem(
         Rule.COMPILATION,
@@ -37,8 +57,12 @@ def compilation_error(diagnostic: str, kernel: str | None = None) -> Problem:
     )
 
 
-def foreign_header(name: str) -> Measurement:
+def missing_header(name: str, preprocessing: Preprocessing) -> Measurement:
+    if preprocessing.may_read_any_file:
+        return unmeasured(
+            f"it includes {name}, which was not found", "name the folder that holds it with -I"
+        )
     return unmeasured(
-        f"its source includes {name}, and only the compiler's own headers are read",
-        "scan the preprocessed source, or the compiled code",
+        f"it includes {name}, and source inside another file may not read this machine's files",
+        "scan it as a file of its own, beside its headers, or scan the compiled code",
     )

@@ -1,6 +1,5 @@
 """Find a device by any name that people give it."""
 
-import difflib
 import os
 import re
 from collections.abc import Iterable
@@ -81,6 +80,8 @@ def normalise(name: str) -> str:
 
 
 def _suggest(name: str) -> str:
+    import difflib
+
     spellings, wanted = _spellings(), normalise(name)
     partial = [text for text in spellings if wanted and wanted in text]
     close = difflib.get_close_matches(wanted, spellings, n=8, cutoff=0.0)

@@ -1,6 +1,6 @@
 """The TOML profile format, which the shipped database and users' own files share."""
 
-import difflib
+import re
 import tomllib
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -12,6 +12,7 @@ from kernelcheck.vocabulary.devices import (
     CudaLimits,
     Device,
     Extensions,
+    HipLimits,
     Multiprocessor,
     OpenclLimits,
 )
@@ -73,6 +74,12 @@ def _architecture(value: object) -> Architecture:
         raise ValueError('must be an architecture such as "sm_86"') from None
 
 
+def _amd_architecture(value: object) -> str:
+    if not re.fullmatch(r"gfx[0-9a-f]{3,4}", _text(value)):
+        raise ValueError('must be an architecture such as "gfx90a"')
+    return _text(value)
+
+
 def _extension_flags(value: object) -> dict[str, bool]:
     if not isinstance(value, dict) or not all(
         name.startswith("cl_") and name.isidentifier() for name in value
@@ -128,6 +135,7 @@ _KEYS: _Schema = {
         "max_required_threads_per_block": _count,
         "older_driver_parameter_bytes": _count,
     },
+    "hip": {**_LIMIT_KEYS, "architecture": _amd_architecture},
 }
 
 
@@ -153,6 +161,8 @@ def _convert(table: Mapping[str, object], schema: _Schema, path: Path, prefix: s
     for key, value in table.items():
         rule = schema.get(key)
         if rule is None:
+            import difflib
+
             close = difflib.get_close_matches(key, schema, n=1)
             hint = f"did you mean {close[0]}?" if close else f"the keys are {', '.join(schema)}"
             raise InputError(f"{path}: unknown key {prefix}{key}; {hint}")
@@ -180,6 +190,7 @@ def to_device(name: str, profile: Profile) -> Device:
         name=name,
         cuda=_cuda_limits(name, profile["cuda"]) if "cuda" in profile else None,
         opencl=_opencl_limits(profile["opencl"]) if "opencl" in profile else None,
+        hip=HipLimits(**profile["hip"]) if "hip" in profile else None,
         absent_apis=profile.get("absent_apis", frozenset()),
     )
 

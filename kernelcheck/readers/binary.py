@@ -3,7 +3,7 @@
 import io
 import mmap
 import struct
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, BinaryIO, TypeVar
 
@@ -11,12 +11,14 @@ from kernelcheck.support.files import decode_text
 
 T = TypeVar("T")
 
+CHUNK_BYTES = 1 << 20
+
 
 class DamagedError(Exception):
-    """The bytes contradict their format. `read_module` adds the file's name."""
+    """The bytes contradict their format. The file's name is added further up."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Region:
     storage: bytes | mmap.mmap
     start: int
@@ -51,13 +53,29 @@ class Region:
         return self.part(offset, end - offset, "a name").read()
 
     def find_all(self, needle: bytes, offset: int = 0) -> Iterator[int]:
-        position, end = self.start + offset, self.start + self.size
+        position, end = self.start + min(offset, self.size), self.start + self.size
         while (position := self.storage.find(needle, position, end)) >= 0:
             yield position - self.start
             position += 1
 
     def contains(self, needle: bytes) -> bool:
         return next(self.find_all(needle), None) is not None
+
+    def holds(self, address: int) -> bool:
+        """`address` is counted from the start of the storage, as `start` is."""
+        return self.start <= address < self.start + self.size
+
+    def without(self, parts: Iterable["Region"]) -> list["Region"]:
+        """What lies around `parts`, which are views of this one, in order."""
+        rest, position = [], 0
+        for part in parts:
+            start = part.start - self.start
+            rest.append(self.part(position, max(start - position, 0)))
+            position = max(position, start + part.size)
+        return [*rest, self.part(position)]
+
+    def chunks(self) -> Iterator[bytes]:
+        return (self.peek(CHUNK_BYTES, offset) for offset in range(0, self.size, CHUNK_BYTES))
 
     def open(self) -> BinaryIO:
         """A file object, for libraries that want one."""

@@ -1,8 +1,15 @@
 """Finding one's way in C-like text: CUDA, OpenCL C and PTX. Nothing is measured this way."""
 
 import re
+from collections.abc import Iterable
 
-_COMMENT_OR_STRING = re.compile(r'//[^\n]*|/\*.*?(?:\*/|\Z)|"[^"\n]*"', re.DOTALL)
+_COMMENT_OR_STRING = re.compile(
+    r"//[^\n]*|/\*.*?(?:\*/|\Z)"
+    r'|"(?<=R")(?P<delimiter>\w{0,16})\(.*?(?:\)(?P=delimiter)"|\Z)'  # C++'s raw string.
+    r'|"(?:[^"\\\n]|\\\r?.)*+"?'
+    r"|'\\?\"'",
+    re.DOTALL,
+)
 _NOT_NEWLINE = re.compile(r"[^\n]")
 _BRACE = re.compile(r"[{}]")
 
@@ -14,6 +21,15 @@ def without_comments(text: str) -> str:
 
 def blank(match: re.Match[str]) -> str:
     return _NOT_NEWLINE.sub(" ", match[0]) if "\n" in match[0] else " " * len(match[0])
+
+
+def without_spans(text: str, spans: Iterable[tuple[int, int]]) -> str:
+    """`spans` are starts and ends, in order. Every line that is left keeps its number."""
+    kept, position = [], 0
+    for start, end in spans:
+        kept += [text[position:start], "\n" * text.count("\n", start, end)]
+        position = end
+    return "".join([*kept, text[position:]])
 
 
 def closing_brace(code: str, after_opening: int) -> int:

@@ -1,166 +1,147 @@
-"""The way in: tell a file's kind from its content, and open containers down to the GPU code."""
+"""Open archives and compressed streams, down to the files that hold GPU code."""
 
-import stat
-from collections.abc import Iterator, Sequence
+import posixpath
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from pathlib import Path, PurePosixPath
+from dataclasses import replace
 
-from kernelcheck.readers import archives, gaps
+from kernelcheck.readers import gaps
+from kernelcheck.readers.allowance import Allowance, LimitError, check_nesting
+from kernelcheck.readers.archives import streams
+from kernelcheck.readers.archives.members import AR_MAGIC, Member, list_members
 from kernelcheck.readers.binary import DamagedError, Region
-from kernelcheck.readers.device_code import read_device_code
-from kernelcheck.readers.host_files import read_host_file, search_for_gpu_code
-from kernelcheck.readers.hosts import macho
-from kernelcheck.readers.launches.attach import attach_launches, launches_kernels
+from kernelcheck.readers.contents import describe_unknown, is_parameters, read_contents
+from kernelcheck.readers.launches.attach import (
+    Host,
+    attach_launches,
+    awaits_its_host,
+    launches_kernels,
+)
+from kernelcheck.readers.launches.halves import pair_halves
+from kernelcheck.readers.places import File
 from kernelcheck.readers.scratch import Scratch
-from kernelcheck.readers.tvm import c_array
-from kernelcheck.readers.tvm.blob import blob_body, read_blob
+from kernelcheck.readers.unpacking import Wanted, unpack
+from kernelcheck.support.cache import Cache
 from kernelcheck.vocabulary.errors import InputError
 from kernelcheck.vocabulary.modules import Module
+from kernelcheck.vocabulary.origins import Origin
 
-_HEAD_BYTES = 512
-_MAX_NESTING = 8
-_PARAMETERS_MAGIC = (0xF7E58D4F05049CB7).to_bytes(8, "little")
-_UNOPENED_CONTAINERS = {
-    b"BC\xc0\xde": "LLVM bitcode",
-    b"\xde\xc0\x17\x0b": "LLVM bitcode",
-    b"PK\x03\x04": "a zip archive",
-}
-_KNOWN_KINDS = "a library, object or archive that TVM built, or a file of CUDA or OpenCL code"
+Modules = dict[Origin, Module]
 
 
-def read_module(path: Path) -> Module:
-    return read_modules([path])[path]
+class Reader:
+    def __init__(self, wanted: Wanted, cache: Cache) -> None:
+        self._wanted = wanted
+        self._cache = cache
+        self._allowance = Allowance()
 
+    def read_siblings(self, files: Sequence[File]) -> Modules:
+        """The files of one folder. A named file with no GPU code gives an empty module."""
+        found: Modules = {}
+        loose = []
+        for file in files:
+            if not file.origin.members:
+                self._allowance = Allowance()
+            with _failures_of(file, found), Scratch() as scratch:
+                data, depth = self._decompressed(file, scratch)
+                members = list_members(data, self._allowance)
+                if members is None:
+                    found |= self._read_loose(data, file, scratch)
+                    loose.append(file)
+                else:
+                    is_library = data.peek(len(AR_MAGIC)) == AR_MAGIC
+                    found |= self._read_archive(members, replace(file, depth=depth), is_library)
+        self._join_halves(loose, found)
+        return found
 
-def read_modules(paths: Sequence[Path]) -> dict[Path, Module]:
-    """Raises `InputError` if a file is missing, damaged or of no known kind.
+    def _decompressed(self, file: File, scratch: Scratch) -> tuple[Region, int]:
+        data, depth = file.open(scratch), file.depth
+        while compression := streams.compression_of(data):
+            check_nesting(depth := depth + 1)
+            data = scratch.spool(streams.decompress(data, compression, self._allowance))
+        return data, depth
 
-    The halves of an unpacked export, `lib0.o` and `devc.o` in one folder, become one module under
-    the second's path.
-    """
-    with Scratch() as scratch:
-        modules, hosts = {}, {}
-        for path in paths:
-            with _named_in_errors(path):
-                file = _map(path, scratch)
-                module = _read(file, scratch, depth=0)
-                if _is_host_half(file, module):
-                    hosts[path], module = file, module or Module()
-                if module is None:
-                    raise InputError(f"{path}: {_describe_unknown(file)}")
-                modules[path] = module
+    def _read_loose(self, data: Region, file: File, scratch: Scratch) -> Modules:
+        module = read_contents(data, file, scratch, self._cache)
+        if module is None and file.is_named and not _is_host_half(data):
+            raise InputError(f"{file.origin}: {describe_unknown(data)}")
+        module = unpack(module, self._wanted, self._allowance) if module else Module()
+        return {file.origin: module} if module != Module() or file.is_named else {}
 
-        used: set[Path] = set()
-        for path, module in modules.items():
-            siblings = {host: file for host, file in hosts.items() if host.parent == path.parent}
-            with _named_in_errors(path):
-                modules[path] = attach_launches(module, list(siblings.values()))
-            used |= siblings.keys() if modules[path] != module else set()
-        return {path: module for path, module in modules.items() if path not in used}
+    def _read_archive(self, members: list[Member], archive: File, is_library: bool) -> Modules:
+        check_nesting(archive.depth + 1)
+        found: Modules = {}
+        for files in _by_folder(members, archive, is_library):
+            found |= self.read_siblings(files)
+        if not found and (gap := _explain_empty_package(member.name for member in members)):
+            return {archive.origin: gap}
+        return found or ({archive.origin: Module()} if archive.is_named else {})
+
+    def _join_halves(self, files: Sequence[File], found: Modules) -> None:
+        """Give launches to the TVM modules whose host code is a file of its own."""
+        waiting = [file for file in files if awaits_its_host(found.get(file.origin, Module()))]
+        if not waiting:
+            return
+        others = [file for file in files if not _lists_kernels(found.get(file.origin, Module()))]
+        for modules, hosts in pair_halves(waiting, list(filter(self._launches_kernels, others))):
+            with _failures_of(hosts[0], found), Scratch() as scratch:
+                codes = [self._decompressed(host, scratch)[0] for host in hosts]
+                before = [found[file.origin] for file in modules]
+                after = attach_launches(before, [Host(c, [c]) for c in codes], self._cache)
+                found |= {file.origin: module for file, module in zip(modules, after, strict=True)}
+                for host in hosts:
+                    if after != before and found.get(host.origin) == Module():
+                        del found[host.origin]
+
+    def _launches_kernels(self, file: File) -> bool:
+        with Scratch() as scratch:
+            return _is_host_half(self._decompressed(file, scratch)[0])
 
 
 @contextmanager
-def _named_in_errors(path: Path) -> Iterator[None]:
+def _failures_of(file: File, found: Modules) -> Iterator[None]:
+    """Damage to a named file is an error. To one in a folder or an archive, it is a gap."""
     try:
         yield
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror or error}") from error
-    except DamagedError as error:
-        raise InputError(f"{path}: truncated or damaged: {error}") from error
+    except LimitError as error:
+        raise InputError(f"{file.origin.input}: refused: {error}") from error
+    except (DamagedError, OSError) as error:
+        is_damage = isinstance(error, DamagedError)
+        cause = f"truncated or damaged: {error}" if is_damage else getattr(error, "strerror", error)
+        if file.is_named:
+            raise InputError(f"{file.origin}: {cause}") from error
+        reason = f"it is {cause}" if is_damage else f"it cannot be read: {cause}"
+        found[file.origin] = gaps.unreadable(reason, "build, fetch or pack it again")
 
 
-def _map(path: Path, scratch: Scratch) -> Region:
-    if not stat.S_ISREG(path.stat().st_mode):
-        kind = "a folder" if path.is_dir() else "not a regular file"
-        raise InputError(f"{path}: is {kind}; name {_KNOWN_KINDS}")
-    with path.open("rb") as stream:
-        file = scratch.map(stream)
-    if file.size == 0:
-        raise InputError(f"{path}: the file is empty")
-    return file
+def _is_host_half(data: Region) -> bool:
+    return not is_parameters(data) and launches_kernels(data)
 
 
-def _is_host_half(file: Region, module: Module | None) -> bool:
-    is_parameters = file.peek(len(_PARAMETERS_MAGIC)) == _PARAMETERS_MAGIC
-    return not (module and module.programs) and not is_parameters and launches_kernels(file)
+def _lists_kernels(module: Module) -> bool:
+    return any(program.kernels for program in module.programs)
 
 
-def _read(file: Region, scratch: Scratch, depth: int) -> Module | None:
-    """None if the file is of no known kind."""
-    if depth > _MAX_NESTING:
-        raise DamagedError(f"its archives are nested more than {_MAX_NESTING} deep")
-    head = file.peek(_HEAD_BYTES)
-    if archives.is_gzip(head):
-        return _read(scratch.spool(archives.gunzip(file)), scratch, depth + 1)
-    if archives.is_tar(head):
-        return _read_tar(file, scratch, depth + 1)
-    if macho.is_universal(head):
-        slices = (_read(image, scratch, depth + 1) for image in macho.slices(file))
-        # Each processor's slice normally carries the same kernels.
-        return sum(dict.fromkeys(filter(None, slices)), Module())
-    if head.startswith(_PARAMETERS_MAGIC):
-        return None
-    return (
-        _read_c_source(file, scratch)
-        or read_device_code(file)
-        or read_host_file(file)
-        or _read_by_search(file)
-    )
+def _by_folder(members: list[Member], archive: File, is_library: bool) -> Iterable[list[File]]:
+    folders: dict[str, list[File]] = defaultdict(list)
+    by_name: dict[str, dict[str, File]] = defaultdict(dict)
+    seen: Counter[str] = Counter()
+    for member in members:
+        path = member.name.removeprefix("./") or "?"
+        folder, name = posixpath.split(path)
+        seen[path] += 1
+        label = path if seen[path] == 1 else f"{path}#{seen[path]}"
+        way_down = (*archive.origin.members, label)
+        origin = replace(archive.origin, members=way_down, is_in_static_library=is_library)
+        file = File(origin, name, member.open, by_name[folder].get, depth=archive.depth + 1)
+        folders[folder].append(file)
+        by_name[folder][name] = file
+    return folders.values()
 
 
-def _read_c_source(file: Region, scratch: Scratch) -> Module | None:
-    if b"\0" in file.peek(_HEAD_BYTES):
-        return None
-    blobs = [read_blob(blob_body(array)) for array in c_array.decode_arrays(file, scratch)]
-    return sum(blobs, Module()) if blobs else None
-
-
-def _read_by_search(file: Region) -> Module | None:
-    """WebAssembly, StackVM files and static libraries hold the blob's modules as they are."""
-    module = search_for_gpu_code(file)
-    return None if module == Module() else module
-
-
-def _read_tar(file: Region, scratch: Scratch, depth: int) -> Module | None:
-    members = archives.tar_members(file)
-    found: list[Module] = []
-    hosts = []
-    damage: dict[str, DamagedError] = {}
-    for name, member in members:
-        try:
-            module = _read(member, scratch, depth) or _unopened_member(name, member)
-        except DamagedError as error:
-            damage[name] = error
-        else:
-            found += filter(None, [module])
-            hosts += [member] if _is_host_half(member, module) else []
-
-    module = attach_launches(sum(found, Module()), hosts)
-    for name, error_in_member in damage.items():
-        reason = f"in its member {name}, {error_in_member}"
-        if not module.programs:
-            raise DamagedError(reason)
-        module += gaps.unreadable(reason, "export the archive again")
-    if module == Module():
-        return _explain_empty_package([name for name, _ in members]) or (module if found else None)
-    return module
-
-
-def _unopened_kind(file: Region) -> str | None:
-    return _UNOPENED_CONTAINERS.get(file.peek(4))
-
-
-def _unopened_member(name: str, member: Region) -> Module | None:
-    kind = _unopened_kind(member)
-    if kind is None:
-        return None
-    return gaps.unsupported(
-        f"its member {name} is {kind}, which is not read", "scan the final library instead"
-    )
-
-
-def _explain_empty_package(member_names: list[str]) -> Module | None:
-    names = {str(PurePosixPath(name)) for name in member_names}
+def _explain_empty_package(member_names: Iterable[str]) -> Module | None:
+    names = {name.removeprefix("./") for name in member_names}
     if "metadata.json" in names and any(name.startswith("codegen/host/") for name in names):
         return gaps.unsupported(
             "it is in TVM's Model Library Format, which cannot hold GPU kernels",
@@ -172,13 +153,3 @@ def _explain_empty_package(member_names: list[str]) -> Module | None:
             "scan the output of `tvmc compile`",
         )
     return None
-
-
-def _describe_unknown(file: Region) -> str:
-    if kind := _unopened_kind(file):
-        return f"is {kind}, which kernelcheck does not open; name {_KNOWN_KINDS}"
-    if b'"root_index"' in file.peek(_HEAD_BYTES):
-        return "is TVM IR, not a built module; build it, or give it to `kernelcheck retune`"
-    if b'"func_info"' in file.peek(_HEAD_BYTES):
-        return "only describes a saved TVM device module; name the file of code beside it"
-    return f"is of no known kind; name {_KNOWN_KINDS}"

@@ -1,66 +1,64 @@
 """Libraries, executables and objects: the TVM blobs inside, and any GPU code beside them."""
 
-from collections.abc import Iterator
-
-from kernelcheck.readers import gaps
+from kernelcheck.readers import embedded, gaps
 from kernelcheck.readers.binary import Region
 from kernelcheck.readers.hosts.formats import host_format
-from kernelcheck.readers.launches.attach import attach_launches
-from kernelcheck.readers.nvidia import fatbin
-from kernelcheck.readers.tvm.blob import SYMBOL_SUFFIXES, blob_body, read_blob
-from kernelcheck.readers.tvm.search import search_device_modules
-from kernelcheck.vocabulary.modules import Module
+from kernelcheck.readers.launches.attach import Host, attach_launches
+from kernelcheck.readers.tvm import SYMBOL_SUFFIXES
+from kernelcheck.support.cache import Cache
+from kernelcheck.vocabulary.modules import Module, joined
 
-_AMD_BUNDLE_MAGIC = b"__CLANG_OFFLOAD_BUNDLE__"
+# Every TVM kernel lists `blockIdx.x` or the like. One search for that saves one for each kind.
+_LAUNCH_TAG = b"Idx."
 
 
-def read_host_file(file: Region) -> Module | None:
+def read_host_file(file: Region, cache: Cache) -> Module | None:
     """None if the file is not ELF, PE, COFF or Mach-O."""
     kind = host_format(file)
     if kind is None:
         return None
-    bodies = [
-        blob_body(file, offset) for offset in sorted(kind.find_symbols(file, SYMBOL_SUFFIXES))
-    ]
-    module = sum(map(read_blob, bodies), Module()) + search_for_gpu_code(*_between(bodies, file))
-    return attach_launches(module, [file])
+    offsets = sorted(kind.find_symbols(file, SYMBOL_SUFFIXES))
+    module, rest = _read_blobs(file, offsets) if offsets else (Module(), [file])
+    module += _search(rest, (*embedded.WRAPPED_CODE, *embedded.BARE_CODE))
+    return attach_launches([module], [Host(file, rest)], cache)[0]
 
 
-def search_for_gpu_code(*regions: Region) -> Module:
+def _read_blobs(file: Region, offsets: list[int]) -> tuple[Module, list[Region]]:
+    """And the rest of the file."""
+    from kernelcheck.readers.tvm.blob import blob_body, read_blob
+
+    bodies = [blob_body(file, offset) for offset in offsets]
+    return joined(map(read_blob, bodies)), file.without(bodies)
+
+
+def search_unknown_file(file: Region) -> Module | None:
+    """WebAssembly and StackVM files hold a blob's modules as they are, and firmware its fatbins.
+
+    Bare code is not sought: the pickles in a compiler's cache hold copies of it.
+    """
+    module = _search([file], embedded.WRAPPED_CODE)
+    return None if module == Module() else module
+
+
+def _search(regions: list[Region], forms: tuple[embedded.Form, ...]) -> Module:
     """What no symbol leads to: a stripped executable's blobs, and other compilers' kernels."""
-    module = sum(map(search_device_modules, regions), Module())
-    if module.programs:
-        module += gaps.unreadable(
-            "no symbol leads to its TVM blob, so it was searched for kernels "
-            "and some may have been missed",
-            "scan the archive that TVM exported, or the binary before it is stripped",
-        )
-    if fatbin_count := sum(map(_count_fatbins, regions)):
-        module += gaps.unsupported(
-            f"NVIDIA fatbins outside a TVM module are not measured, and it has {fatbin_count}",
-            "extract them with `cuobjdump -xelf all` and scan the cubins",
-        )
-    if any(region.contains(_AMD_BUNDLE_MAGIC) for region in regions):
-        module += gaps.unsupported(
-            "it holds a Clang offload bundle, whose kernels are not measured",
-            "test them on the device",
-        )
-    return module
+    others, rest = embedded.find_embedded(regions, forms)
+    # A TVM module may hold a fatbin, but names its kind ahead of it. So look for that in the rest,
+    # which in NVIDIA's libraries is a small part of the file.
+    if not (suspects := [part for part in rest if part.contains(_LAUNCH_TAG)]):
+        return others
 
+    from kernelcheck.readers.tvm.search import search_device_modules
 
-def _between(parts: list[Region], file: Region) -> Iterator[Region]:
-    position = 0
-    for part in parts:
-        start = part.start - file.start
-        yield file.part(position, max(start - position, 0))
-        position = start + part.size
-    yield file.part(position)
-
-
-def _count_fatbins(data: Region) -> int:
-    # Code that handles fatbins holds the magic too, but with no sensible length after it.
-    lengths = (
-        (offset, int.from_bytes(data.peek(8, offset + len(fatbin.MAGIC)), "little"))
-        for offset in data.find_all(fatbin.MAGIC)
+    modules, taken = search_device_modules(regions, starting_in=suspects)
+    if not taken:
+        return others
+    outside = [
+        part for data in regions for part in data.without(t for t in taken if data.holds(t.start))
+    ]
+    caveat = gaps.unreadable(
+        "no symbol leads to its TVM blob, so it was searched for kernels "
+        "and some may have been missed",
+        "scan the archive that TVM exported, or the binary before it is stripped",
     )
-    return sum(0 < length < data.size - offset for offset, length in lengths)
+    return joined([modules, caveat, embedded.find_embedded(outside, forms)[0]])

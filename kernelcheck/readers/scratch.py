@@ -1,8 +1,8 @@
 """Mapped files that live for the length of one read."""
 
+import itertools
 import mmap
 import os
-import tempfile
 from collections.abc import Iterable
 from contextlib import ExitStack
 from typing import IO
@@ -18,7 +18,19 @@ class Scratch(ExitStack):
 
     def spool(self, chunks: Iterable[bytes]) -> Region:
         """Put decoded data in a temporary file, since with weights it can outgrow memory."""
+        rest = iter(chunks)
+        first, second = next(rest, b""), next(rest, None)
+        if second is None:
+            return Region.of(first)
+
+        import tempfile
+
         file = self.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
-        file.writelines(chunks)
+        for chunk in itertools.chain((first, second), rest):
+            if chunk == bytes(len(chunk)):  # Leave a hole, so that a bomb of zeros fills no disk.
+                file.seek(len(chunk), os.SEEK_CUR)
+            else:
+                file.write(chunk)
+        file.truncate()
         file.flush()
         return self.map(file)

@@ -1,7 +1,11 @@
 """The JSON forms. Every key here is public, so each is written out and none is derived."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import fields
+from itertools import islice
+from json.encoder import encode_basestring_ascii as quoted
+from operator import attrgetter
 
 from kernelcheck.vocabulary.findings import Finding
 from kernelcheck.vocabulary.repairs import Repair, RetuneReport, Schedule
@@ -9,45 +13,71 @@ from kernelcheck.vocabulary.scans import Headroom, KernelReport, LaunchReport, O
 
 SCHEMA_VERSION = 1
 
+_LINES_AT_A_TIME = 100
 _Document = Mapping[str, object]
+_encode = json.JSONEncoder(check_circular=False).encode
+_ALL_BUT_NAMES = attrgetter(*(f.name for f in fields(KernelReport) if f.name not in ("id", "name")))
 
 
-def scan_json(report: ScanReport, is_listing: bool = False) -> str:
+def scan_json(report: ScanReport, is_listing: bool = False) -> Iterator[str]:
+    """In pieces, since it can run to tens of megabytes."""
     return _dump(
         {
             "verdict": None if is_listing else report.verdict,
             "limits_checked": report.limits_checked,
             "devices": [{"name": each.name, "verdict": each.verdict} for each in report.devices],
-            "kernels": [_kernel(kernel) for kernel in report.kernels],
-            "findings": [_finding(finding) for finding in report.findings],
+            "kernels": _kernel_lines(report.kernels),
+            "findings": map(_encode, map(_finding, report.findings)),
         }
     )
 
 
-def retune_json(report: RetuneReport) -> str:
+def retune_json(report: RetuneReport) -> Iterator[str]:
     return _dump(
         {
             "output": report.output,
             "api": report.api,
             "devices": report.devices,
-            "repairs": [_repair(repair) for repair in report.repairs],
+            "repairs": map(_encode, map(_repair, report.repairs)),
             "unchanged": report.unchanged,
-            "warnings": [_finding(finding) for finding in report.warnings],
+            "warnings": map(_encode, map(_finding, report.warnings)),
         }
     )
 
 
-def _dump(document: _Document) -> str:
-    return json.dumps({"schema_version": SCHEMA_VERSION, **document}, indent=2) + "\n"
+def _dump(document: _Document) -> Iterator[str]:
+    """An item to a line. That suits `grep` and `diff`, and `indent` is several times slower."""
+    yield f'{{\n  "schema_version": {SCHEMA_VERSION}'
+    for key, value in document.items():
+        yield f',\n  "{key}": '
+        yield from _lines(value) if isinstance(value, Iterator) else [_encode(value)]
+    yield "\n}\n"
 
 
-def _kernel(kernel: KernelReport) -> _Document:
+def _lines(encoded_items: Iterator[str]) -> Iterator[str]:
+    opening = "["
+    while batch := ",\n    ".join(islice(encoded_items, _LINES_AT_A_TIME)):
+        yield f"{opening}\n    {batch}"
+        opening = ","
+    yield "[]" if opening == "[" else "\n  ]"
+
+
+def _kernel_lines(kernels: Iterable[KernelReport]) -> Iterator[str]:
+    """Most of a library's kernels differ from another only in name, so the rest is encoded once."""
+    endings: dict[object, str] = {}
+    for kernel in kernels:
+        if (ending := endings.get(key := _ALL_BUT_NAMES(kernel))) is None:
+            ending = endings[key] = _encode(_kernel_figures(kernel)).removeprefix("{")
+        yield f'{{"id": {quoted(kernel.id)}, "name": {quoted(kernel.name)}, {ending}'
+
+
+def _kernel_figures(kernel: KernelReport) -> _Document:
     return {
-        "id": kernel.id,
-        "name": kernel.name,
         "input": kernel.input,
+        "member": kernel.member,
         "api": kernel.api,
         "architecture": kernel.architecture,
+        "compiler": kernel.compiler,
         "static_shared_bytes": kernel.static_shared_bytes,
         "registers": kernel.registers,
         "private_bytes": kernel.private_bytes,
@@ -90,6 +120,7 @@ def _finding(finding: Finding) -> _Document:
         "severity": finding.severity,
         "device": finding.device,
         "input": finding.input,
+        "member": finding.member,
         "kernel": finding.kernel,
         "kernel_id": finding.kernel_id,
         "used": finding.used,

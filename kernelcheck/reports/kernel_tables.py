@@ -1,18 +1,21 @@
 """Kernels as rows. The name comes last, since generated names run to hundreds of characters."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
-from kernelcheck.reports.terminal import printable, table
+from kernelcheck.reports.terminal import counted, printable, table
 from kernelcheck.vocabulary.launches import describe_sizes
 from kernelcheck.vocabulary.modules import Api
+from kernelcheck.vocabulary.origins import describe_place
 from kernelcheck.vocabulary.scans import Headroom, KernelReport, LaunchReport
 
 
-def kernel_tables(kernels: Sequence[KernelReport]) -> Iterator[str]:
+def kernel_tables(kernels: Sequence[KernelReport], readable: Mapping[str, str]) -> Iterator[str]:
     by_input: dict[str, list[list[str]]] = defaultdict(list)
     for kernel in kernels:
-        by_input[kernel.input] += _usage_rows(kernel)
+        by_input[describe_place(kernel.input, kernel.member)] += _usage_rows(
+            kernel, readable[kernel.name]
+        )
     for name, rows in by_input.items():
         headers = [
             "code",
@@ -27,11 +30,25 @@ def kernel_tables(kernels: Sequence[KernelReport]) -> Iterator[str]:
         yield f"{printable(name)}\n" + table(rows, ["left", *["right"] * 6, "left"], headers)
 
 
-def _usage_rows(kernel: KernelReport) -> list[list[str]]:
+def kernel_summary(kernels: Sequence[KernelReport]) -> str:
+    files = {(kernel.input, kernel.member) for kernel in kernels}
+    place = (
+        printable(describe_place(*files.pop())) if len(files) == 1 else counted(len(files), "file")
+    )
+    shared_bytes = max(kernel.static_shared_bytes or 0 for kernel in kernels)
+    registers = max(kernel.registers or 0 for kernel in kernels)
+    return (
+        f"{counted(len(kernels), 'kernel')} in {place}; --all lists them\n"
+        f"The most that any has: {shared_bytes:,} B of static shared memory"
+        + (f", {registers} registers" if registers else "")
+    )
+
+
+def _usage_rows(kernel: KernelReport, name: str) -> list[list[str]]:
     code = " ".join(filter(None, [kernel.api.label, kernel.architecture]))
     usage = [*map(_figure, (kernel.static_shared_bytes, kernel.registers, kernel.private_bytes))]
     launches = [*map(_launch_cells, kernel.launches)] or [["-"] * 3]
-    return [[code, *usage, *launch, kernel.name] for launch in launches]
+    return [[code, *usage, *launch, name] for launch in launches]
 
 
 def _launch_cells(launch: LaunchReport) -> list[str]:
@@ -39,12 +56,12 @@ def _launch_cells(launch: LaunchReport) -> list[str]:
     return [describe_sizes(launch.grid), describe_sizes(launch.block), dynamic]
 
 
-def headroom_tables(kernels: Sequence[KernelReport]) -> Iterator[str]:
+def headroom_tables(kernels: Sequence[KernelReport], readable: Mapping[str, str]) -> Iterator[str]:
     by_device = defaultdict(list)
     for kernel in filter(_has_something_to_say, kernels):
         for headroom in kernel.headroom:
-            by_device[kernel.input, headroom.device].append(
-                [*_headroom_cells(headroom), kernel.name]
+            by_device[describe_place(kernel.input, kernel.member), headroom.device].append(
+                [*_headroom_cells(headroom), readable[kernel.name]]
             )
     for (name, device), rows in by_device.items():
         headers = ["launches with up to", "and dynamic B", "occupancy", "limited by", "kernel"]

@@ -4,9 +4,11 @@ import textwrap
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
-from kernelcheck.reports.kernel_tables import headroom_tables, kernel_tables
+from kernelcheck.reports.kernel_tables import headroom_tables, kernel_summary, kernel_tables
 from kernelcheck.reports.terminal import coloured, counted, printable, table, wrapped
+from kernelcheck.support.names import readable_names
 from kernelcheck.vocabulary.findings import Finding, Severity
+from kernelcheck.vocabulary.origins import describe_place
 from kernelcheck.vocabulary.scans import ScanReport
 
 _COVERAGE = (
@@ -14,11 +16,21 @@ _COVERAGE = (
     "extensions, and CUDA's registers and private memory. Not checked: the host processor, the "
     "driver's version, needed libraries, and what OpenCL's compilers make of private variables."
 )
+_MAX_KERNELS_SHOWN = 100
+_MAX_NAMES_SHOWN = 30
 
 
-def scan_text(report: ScanReport, use_colour: bool = False, is_listing: bool = False) -> str:
-    sections = [*kernel_tables(report.kernels), *headroom_tables(report.kernels)]
-    sections += [_finding_text(group, use_colour) for group in _grouped(report.findings)]
+def scan_text(
+    report: ScanReport, use_colour: bool = False, is_listing: bool = False, shows_all: bool = False
+) -> str:
+    kernels = report.kernels
+    if shows_all or not report.devices or len(kernels) <= _MAX_KERNELS_SHOWN:
+        readable = readable_names(kernel.name for kernel in kernels)
+        sections = [*kernel_tables(kernels, readable), *headroom_tables(kernels, readable)]
+    else:
+        sections = [kernel_summary(kernels)]
+    sections += _compiler_notes(report)
+    sections += [_finding_text(each, use_colour, shows_all) for each in _grouped(report.findings)]
     if report.devices:
         sections.append("\n".join([wrapped(_COVERAGE), *_verdicts(report, use_colour)]))
     elif not is_listing:
@@ -27,19 +39,28 @@ def scan_text(report: ScanReport, use_colour: bool = False, is_listing: bool = F
     return "\n\n".join(sections) + "\n"
 
 
+def _compiler_notes(report: ScanReport) -> Iterator[str]:
+    counters = {k.compiler for k in report.kernels if k.compiler and k.registers is not None}
+    if counters:
+        yield wrapped(
+            f"Registers were counted by {'; '.join(sorted(counters))}. Source and PTX are compiled "
+            "again for the target, by its own version, whose counts can differ."
+        )
+
+
 def _grouped(findings: Sequence[Finding]) -> list[list[Finding]]:
     """Say once what holds for many kernels, such as a missing compiler."""
     groups = defaultdict(list)
     for f in findings:
-        groups[f.severity, f.rule, f.input, f.device, f.reason, f.breakdown].append(f)
+        groups[f.severity, f.rule, f.input, f.member, f.device, f.reason, f.breakdown].append(f)
     return list(groups.values())
 
 
-def _finding_text(group: Sequence[Finding], use_colour: bool) -> str:
+def _finding_text(group: Sequence[Finding], use_colour: bool, shows_all: bool) -> str:
     first = group[0]
-    kernels = [finding.kernel for finding in group if finding.kernel]
+    kernels = [finding.readable_kernel for finding in group if finding.readable_kernel]
     subject = counted(len(kernels), "kernel") if len(kernels) > 1 else "".join(kernels)
-    place = " in ".join(filter(None, [subject, first.input]))
+    place = " in ".join(filter(None, [subject, describe_place(first.input, first.member)]))
     place += f" on {first.device}" if first.device else ""
     lines = [
         f"{coloured(first.severity, use_colour)}[{first.rule}] {printable(place)}",
@@ -49,7 +70,9 @@ def _finding_text(group: Sequence[Finding], use_colour: bool) -> str:
         rows = [[f"{p.size_bytes:,}", p.name, p.type_name or ""] for p in first.breakdown]
         lines.append(textwrap.indent(table(rows, ["right", "left", "left"]), "    "))
     if len(kernels) > 1:
-        lines.append(wrapped(", ".join(kernels), "    "))
+        shown = kernels if shows_all else kernels[:_MAX_NAMES_SHOWN]
+        more = [f"and {len(kernels) - len(shown):,} more"] if shown != kernels else []
+        lines.append(wrapped(", ".join(shown + more), "    "))
     # Not wrapped, so that a command can be copied.
     return "\n".join([*lines, f"  fix: {printable(first.remedy)}"])
 

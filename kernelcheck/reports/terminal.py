@@ -9,6 +9,8 @@ _COLOURS = {"error": 31, "fail": 31, "warning": 33, "unchecked": 33, "incomplete
 
 def printable(text: str) -> str:
     """Names come from the input, and must not be able to move the cursor or start a line."""
+    if text.isprintable():
+        return text
     return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
 
 

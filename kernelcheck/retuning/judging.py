@@ -5,9 +5,11 @@ from collections.abc import Sequence
 from kernelcheck.readers.tvm.device_modules import opencl_programs
 from kernelcheck.retuning.exchange import GeneratedCode
 from kernelcheck.scanning.modules import scan_modules
+from kernelcheck.scanning.request import Request
 from kernelcheck.vocabulary.devices import Device
 from kernelcheck.vocabulary.findings import Finding, Rule, Severity
 from kernelcheck.vocabulary.modules import Api, CodeKind, Image, Kernel, Module, Program
+from kernelcheck.vocabulary.origins import Origin
 from kernelcheck.vocabulary.scans import ScanReport
 
 
@@ -23,7 +25,7 @@ def judge(name: str, code: GeneratedCode, api: Api, devices: Sequence[Device]) -
         programs = opencl_programs(code.source, kernels)
     else:
         programs = (Program(api, (Image(CodeKind.TVM_CUDA_SOURCE, code.source),), kernels),)
-    return scan_modules({name: Module(programs)}, devices)
+    return scan_modules({Origin(name): Module(programs)}, Request(tuple(devices)))
 
 
 def obstacles(report: ScanReport) -> list[Finding]:

@@ -4,18 +4,21 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from kernelcheck.readers.containers import read_module
+from kernelcheck.readers.inputs import read_module
 from kernelcheck.retuning import request
 from kernelcheck.retuning.functions import Build, Repairer
 from kernelcheck.retuning.judging import obstacles
 from kernelcheck.retuning.tvm_worker import TvmWorker
 from kernelcheck.scanning.modules import scan_modules
+from kernelcheck.scanning.request import Request
 from kernelcheck.support.files import staged
+from kernelcheck.support.processes import PROCESSES
 from kernelcheck.support.worker import WorkerError
 from kernelcheck.vocabulary.devices import Device
 from kernelcheck.vocabulary.errors import InputError, KernelcheckError, RepairError, UsageError
 from kernelcheck.vocabulary.findings import Finding, Rule, Severity
 from kernelcheck.vocabulary.modules import Api
+from kernelcheck.vocabulary.origins import Origin
 from kernelcheck.vocabulary.repairs import RetuneReport
 
 _TILING_RULES = {Rule.SHARED_MEMORY, Rule.THREADS_PER_BLOCK, Rule.BLOCK_SIZE, Rule.REGISTERS}
@@ -24,7 +27,7 @@ _TILING_RULES = {Rule.SHARED_MEMORY, Rule.THREADS_PER_BLOCK, Rule.BLOCK_SIZE, Ru
 def repair_module(
     name: str, ir: str, devices: Sequence[Device], output: Path, api: Api | None, triple: str | None
 ) -> RetuneReport:
-    with TvmWorker() as tvm:
+    with PROCESSES, TvmWorker() as tvm:
         with _blamed_on(UsageError, "TVM does not start"):
             tvm.start()
         with _blamed_on(InputError, f"{name}: cannot be retuned"):
@@ -83,7 +86,8 @@ def _write(result: Build, repairer: Repairer, output: Path) -> None:
         else:
             repairer.tvm.export(result.ir, repairer.target, draft)
             # Launches that cannot be read back from this host's code were judged from the IR.
-            exported = scan_modules({str(output): read_module(draft)}, repairer.devices)
+            modules = {Origin(str(output)): read_module(draft)}
+            exported = scan_modules(modules, Request(tuple(repairer.devices)))
             _check_clean([f for f in exported.findings if f.severity is Severity.ERROR])
 
 

@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from kernelcheck.vocabulary.architecture import Architecture
 from kernelcheck.vocabulary.devices import Limits
 from kernelcheck.vocabulary.findings import Problem, Rule, Severity, describe_excess
-from kernelcheck.vocabulary.launches import Launch, Unfixed
+from kernelcheck.vocabulary.launches import OPEN_LAUNCH, Launch, Unfixed
 from kernelcheck.vocabulary.modules import Api, CodeKind, Kernel
 from kernelcheck.vocabulary.usage import Usage
 
@@ -23,10 +24,10 @@ class Case:
     device_name: str
     limits: Limits
 
-    @property
+    @cached_property
     def launches(self) -> tuple[Launch, ...]:
         """At least one. Where the block is open and the kernel requires one, it is that."""
-        launches = self.kernel.launches or (Launch(),)
+        launches = self.kernel.launches or (OPEN_LAUNCH,)
         if required := self.usage.required_block:
             return tuple(
                 each.filled_from(Launch(block=required, dynamic_shared_bytes=Unfixed.CALLER))
@@ -36,7 +37,8 @@ class Case:
 
     def least_threads(self, launch: Launch) -> int:
         # TVM's `__launch_bounds__` is the very product of the block, not just a bound on it.
-        if self.kernel.signature and Unfixed.UNKNOWN in launch.block and self.usage.max_threads:
+        is_tvms_cuda = self.kernel.signature and self.api is Api.CUDA
+        if is_tvms_cuda and Unfixed.UNKNOWN in launch.block and self.usage.max_threads:
             return self.usage.max_threads
         return launch.least_threads
 
@@ -48,10 +50,13 @@ class Case:
     def threads_word(self) -> str:
         return "work-items" if self.api is Api.OPENCL else "threads"
 
-    @property
-    def retune_command(self) -> str:
+    def or_retune(self, remedy: str) -> str:
+        """Machine code that TVM does not list is unlikely to be TVM's."""
+        if self.api is Api.HIP or (self.code_kind is CodeKind.CUBIN and not self.kernel.signature):
+            return remedy
         device = f'"{self.device_name}"' if " " in self.device_name else self.device_name
-        return f"kernelcheck retune IR.json --device {device} --api {self.api} --output fixed.so"
+        command = f"kernelcheck retune IR.json --device {device} --api {self.api} --output fixed.so"
+        return f"{remedy}; for a TVM convolution, {command}"
 
 
 def unknown_limit(case: Case, rule: Rule, key: str, used: int) -> Problem:

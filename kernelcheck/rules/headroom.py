@@ -6,7 +6,7 @@ from kernelcheck.rules.occupancy import most_threads, occupancy
 from kernelcheck.rules.shared_memory import check_shared_memory
 from kernelcheck.vocabulary.devices import CudaLimits, OpenclLimits
 from kernelcheck.vocabulary.findings import Severity
-from kernelcheck.vocabulary.launches import Launch, as_extent
+from kernelcheck.vocabulary.launches import OPEN_LAUNCH, Launch, as_extent
 from kernelcheck.vocabulary.scans import Headroom, Occupancy
 from kernelcheck.vocabulary.usage import padded_bytes
 
@@ -24,7 +24,9 @@ def headroom(case: Case) -> Headroom:
 
 def _most_threads(case: Case) -> int | None:
     limits, usage = case.limits, case.usage
-    if any(problem.severity is Severity.ERROR for problem in check_shared_memory(case, Launch())):
+    if any(
+        problem.severity is Severity.ERROR for problem in check_shared_memory(case, OPEN_LAUNCH)
+    ):
         return 0
     bounds = [thread_limit(case)]
     if isinstance(limits, CudaLimits):
@@ -46,7 +48,11 @@ def _most_dynamic_bytes(case: Case) -> int | None:
         limit = limits.shared_bytes_per_block
         static_bytes = padded_bytes(case.usage.buffers, limits.driver_shared_bytes)
     else:
-        limit = limits.most_shared_bytes if isinstance(limits, CudaLimits) else None
+        limit = (
+            limits.most_shared_bytes
+            if isinstance(limits, CudaLimits)
+            else limits.shared_bytes_per_block
+        )
         static_bytes = case.usage.static_shared_bytes
     return None if limit is None else max(limit - static_bytes, 0)
 

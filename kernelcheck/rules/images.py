@@ -1,5 +1,7 @@
 """Which of a program's images a device would load."""
 
+import re
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from kernelcheck.vocabulary.architecture import Architecture
@@ -11,6 +13,15 @@ from kernelcheck.vocabulary.modules import Api, CodeKind, Image, Program
 _TEGRA_NUMBERS = {32, 53, 62, 72, 87, 101, 110}
 _RENUMBERED = {101: 110}  # Jetson Thor, between CUDA 12.9 and 13.0.
 _FIRST_WITH_SPECIFIC_TARGET = 90
+# From LLVM's table of AMDGPU generic processors.
+_AMD_FAMILIES = {
+    "gfx9-generic": "gfx90[02469c]",
+    "gfx9-4-generic": "gfx9(42|50)",
+    "gfx10-1-generic": "gfx101[0-3]",
+    "gfx10-3-generic": "gfx103[0-6]",
+    "gfx11-generic": "gfx11[05][0-3]",
+    "gfx12-generic": "gfx120[01]",
+}
 
 
 @dataclass(frozen=True)
@@ -23,7 +34,10 @@ class Choice:
 
 def choose_image(program: Program, device: Device) -> Choice:
     label = program.api.label
-    if program.api in device.absent_apis:
+    # Only NVIDIA's devices have CUDA, and they run no AMD machine code.
+    if program.api in device.absent_apis or (
+        program.api is Api.HIP and device.cuda and not device.hip
+    ):
         others = " or ".join(api.label for api in Api if device.limits(api) and api != program.api)
         remedy = f"build for {others or 'an API that it has'}"
         return _refusal(f"it is {label} code, and the device has no {label}", remedy)
@@ -33,6 +47,8 @@ def choose_image(program: Program, device: Device) -> Choice:
         return Choice(program.images[0])
     if program.api is Api.CUDA and device.cuda and device.cuda.architecture:
         return _choose_cuda_image(program.images, device.cuda.architecture)
+    if program.api is Api.HIP and device.hip and device.hip.architecture:
+        return _choose_amd_image(program.images, device.hip.architecture)
     missing = "architecture" if device.limits(program.api) else "limits"
     return Choice(
         problem=Problem(
@@ -46,14 +62,15 @@ def choose_image(program: Program, device: Device) -> Choice:
 
 def unmeasurable(api: Api) -> Problem:
     forms = {
-        Api.CUDA: "unlinked, link-time or 32-bit CUDA code is",
+        Api.CUDA: "CUDA's link-time code is",
+        Api.HIP: "AMD code with no HSA metadata note is",
         Api.OPENCL: "precompiled OpenCL kernels are",
     }
     return Problem(
         Rule.UNSUPPORTED,
         Severity.UNCHECKED,
         f"{forms.get(api, f'{api.label} kernels are')} not measured",
-        "test on the device, or scan a build that holds OpenCL source or final CUDA code",
+        "test on the device, or scan a build that holds OpenCL source or final machine code",
     )
 
 
@@ -81,8 +98,49 @@ def _choose_cuda_image(images: tuple[Image, ...], device: Architecture) -> Choic
         return replace(cubin, problem=Problem(Rule.KERNEL_IMAGE, Severity.WARNING, reason, remedy))
     if any(image.kind is CodeKind.OPAQUE for image in images):
         return Choice(problem=unmeasurable(Api.CUDA))
-    inside = ", ".join(dict.fromkeys(f"{i.kind.value} for {i.architecture}" for i in images))
-    return _refusal(f"it holds {inside}, and nothing that runs on {device}", remedy)
+    return _refusal(f"it holds {_describe(images)}, and nothing that runs on {device}", remedy)
+
+
+def _choose_amd_image(images: tuple[Image, ...], device: str) -> Choice:
+    exact = (image for image in images if image.amd_target == device)
+    generic = (i for i in images if re.fullmatch(_AMD_FAMILIES.get(i.amd_target or "", ""), device))
+    if image := next(exact, None) or next(generic, None):
+        return Choice(image)
+    if any(i.kind is CodeKind.OPAQUE or _is_unknown_family(i.amd_target) for i in images):
+        return Choice(problem=unmeasurable(Api.HIP))
+    return _refusal(
+        f"it holds {_describe(images)}, and nothing that runs on {device}",
+        f"rebuild for {device}, with `mcpu` in TVM's target or hipcc's --offload-arch={device}",
+    )
+
+
+def _is_unknown_family(target: str | None) -> bool:
+    return target is not None and target.endswith("-generic") and target not in _AMD_FAMILIES
+
+
+def _describe(images: Iterable[Image]) -> str:
+    targets: dict[str, dict[str, None]] = {}
+    for image in sorted(images, key=lambda image: image.architecture or Architecture(0)):
+        targets.setdefault(image.kind.value, {})[str(image.architecture or image.amd_target)] = None
+    return " and ".join(f"{kind} for {', '.join(names)}" for kind, names in targets.items())
+
+
+def judge_alternatives(refusals: Sequence[tuple[Program, Problem]], total: int) -> Problem:
+    """One problem for all those of a binary's `total` programs that a device cannot load.
+
+    The host code may choose among them, as cuRAND's does, so it fails only if none can be loaded.
+    """
+    first = refusals[0][1]
+    inside = _describe(image for program, _ in refusals for image in program.images)
+    if len(refusals) == total:
+        is_uniform = all(problem == first for _, problem in refusals)
+        reason = f"it holds {inside}, and nothing that runs on this device"
+        return first if is_uniform else replace(first, reason=reason)
+    reason = (
+        f"{len(refusals):,} of its {total:,} sets of kernels cannot be loaded, which matters only "
+        f"if its host code asks for them; they hold {inside}"
+    )
+    return replace(first, severity=Severity.WARNING, reason=reason)
 
 
 def _newest_that_runs(images: tuple[Image, ...], kind: CodeKind, device: Architecture) -> Choice:
@@ -96,11 +154,13 @@ def _newest_that_runs(images: tuple[Image, ...], kind: CodeKind, device: Archite
 
 
 def _runs_on(target: Architecture, kind: CodeKind, device: Architecture) -> bool:
-    target = replace(target, number=_RENUMBERED.get(target.number, target.number))
+    number = _RENUMBERED.get(target.number, target.number)
     if target.suffix == "a":
-        return target.number == device.number
+        return number == device.number
     stays_in_family = kind is CodeKind.CUBIN or target.suffix == "f"
-    return target.number <= device.number and (target.major == device.major or not stays_in_family)
+    return number <= device.number and (
+        Architecture(number).major == device.major or not stays_in_family
+    )
 
 
 def _is_promised(target: Architecture, device: Architecture) -> bool:

@@ -1,7 +1,5 @@
 """Every rule that judges one kernel."""
 
-from dataclasses import replace
-
 from kernelcheck.rules import launch_sizes, other_memory, registers
 from kernelcheck.rules.case import Case
 from kernelcheck.rules.shared_memory import check_shared_memory
@@ -38,9 +36,10 @@ _KERNEL_CHECKS = (
 
 
 def check_kernel(case: Case) -> list[Problem]:
+    """The problems do not name the kernel, and so hold for any with the same figures."""
     problems = [
-        p for check in _LAUNCH_CHECKS for launch in case.launches for p in check(case, launch)
+        p for launch in case.launches for check in _LAUNCH_CHECKS for p in check(case, launch)
     ]
     problems += [problem for check in _KERNEL_CHECKS for problem in check(case)]
     # Several launches often fail in the very same way.
-    return [replace(problem, kernel=case.kernel.name) for problem in dict.fromkeys(problems)]
+    return list(dict.fromkeys(problems))

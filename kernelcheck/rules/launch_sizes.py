@@ -38,7 +38,7 @@ def thread_limit(case: Case) -> int | None:
 
 def check_threads(case: Case, launch: Launch) -> Iterator[Problem]:
     threads, limit = case.least_threads(launch), thread_limit(case)
-    remedy = f"use a smaller {case.block_word}; for a TVM convolution, {case.retune_command}"
+    remedy = case.or_retune(f"use a smaller {case.block_word}")
     launched = _describe_block(case, launch)
     if limit is None and threads > 1:
         yield unknown_limit(case, Rule.THREADS_PER_BLOCK, "max_threads_per_block", threads)
@@ -74,7 +74,7 @@ def check_own_bounds(case: Case, launch: Launch) -> Iterator[Problem]:
             used=threads,
             limit=bound,
         )
-    attribute = "reqd_work_group_size" if case.api is Api.OPENCL else ".reqntid"
+    attribute = ".reqntid" if case.api is Api.CUDA else "reqd_work_group_size"
     required = case.usage.required_block or ()
     for axis, size, wanted in zip("xyz", launch.block, required, strict=False):
         if isinstance(size, int) and size != wanted:
@@ -104,7 +104,7 @@ def check_grid(case: Case, launch: Launch) -> Iterator[Problem]:
     if case.limits.max_grid is None:
         largest = max((size for size in launch.grid if isinstance(size, int)), default=1)
         # OpenCL sets no limit on the number of work-groups, so there the absence is no gap.
-        if case.api is Api.CUDA and (largest > 1 or Unfixed.SYMBOLIC in launch.grid):
+        if case.api is not Api.OPENCL and (largest > 1 or Unfixed.SYMBOLIC in launch.grid):
             yield unknown_limit(case, Rule.GRID_SIZE, "max_grid", largest)
         return
     remedy = "bind that loop to blockIdx.x, or give each block more work"

@@ -22,7 +22,7 @@ def check_private_memory(case: Case) -> Iterator[Problem]:
             Rule.PRIVATE_MEMORY,
             Severity.WARNING,
             "it is recursive, so its stack has no fixed size",
-            "see that cudaLimitStackSize covers the deepest call",
+            f"see that {case.api}LimitStackSize covers the deepest call",
         )
     # OpenCL defines no such limit, so a profile without one is no gap.
     if case.limits.private_bytes_per_thread is not None:

@@ -9,7 +9,6 @@ from kernelcheck.vocabulary.launches import Launch
 from kernelcheck.vocabulary.modules import Api, CodeKind
 from kernelcheck.vocabulary.usage import SharedBuffer, padded_bytes
 
-_WORDS = {Api.CUDA: "shared memory per block", Api.OPENCL: "local memory per work-group"}
 _DRIVER_ADDITION = "added by NVIDIA's OpenCL compiler"
 
 # Reports show NVIDIA's extra byte padded to 4 ahead of floats. Wider padding is only predicted.
@@ -30,6 +29,8 @@ def check_shared_memory(case: Case, launch: Launch) -> Iterator[Problem]:
         yield from _check_exact(
             case, dynamic_bytes, limit, case.limits.optin_shared_bytes_per_block
         )
+    else:
+        yield from _check_exact(case, dynamic_bytes, limit, optin_limit=limit)
 
 
 def _check_exact(
@@ -114,12 +115,14 @@ def _overflow(
     case: Case, severity: Severity, used: int, limit: int, parts: list[Contribution], why: str = ""
 ) -> Problem:
     verb = "needs" if severity is Severity.ERROR else "may need"
-    reason = describe_excess(used, limit, f"{case.api.label} {_WORDS[case.api]}", verb)
+    memory = "local" if case.api is Api.OPENCL else "shared"
+    what = f"{case.api.label} {memory} memory per {case.block_word}"
+    reason = describe_excess(used, limit, what, verb)
     return Problem(
         Rule.SHARED_MEMORY,
         severity,
         f"{reason}; {why}" if why else reason,
-        f"shrink the buffers; for a TVM convolution, {case.retune_command}",
+        case.or_retune("shrink the buffers, with smaller tiles or fewer pipeline stages"),
         used=used,
         limit=limit,
         breakdown=tuple(sorted(parts, key=lambda part: -part.size_bytes)),

@@ -1,21 +1,26 @@
 """`kernelcheck.scan`."""
 
-import os
-from collections.abc import Iterable, Sequence
-from pathlib import Path
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from typing import cast
 
+from kernelcheck.compilers.session import DEFAULT_TIME_LIMIT_SECONDS, Session
 from kernelcheck.devices.database import DeviceName, find_devices
-from kernelcheck.readers.containers import read_modules
+from kernelcheck.readers.inputs import Input, is_single_input, read_inputs
+from kernelcheck.readers.unpacking import Wanted
 from kernelcheck.scanning.modules import scan_modules
+from kernelcheck.scanning.plans import needed_images
+from kernelcheck.scanning.request import Defines, PathName, Request, check_preprocessing
 from kernelcheck.scanning.selection import select
+from kernelcheck.support.cache import Cache
 from kernelcheck.vocabulary.errors import UsageError
 from kernelcheck.vocabulary.scans import ScanReport
 
-_Path = str | os.PathLike[str]
+_MAX_TIME_LIMIT_SECONDS = 1_000_000
 
 
 def scan(
-    paths: _Path | Iterable[_Path],
+    inputs: Input | Iterable[Input],
     devices: DeviceName | Iterable[DeviceName] = (),
     *,
     strict: bool = False,
@@ -23,23 +28,42 @@ def scan(
     grid: int | Sequence[int] | None = None,
     block: int | Sequence[int] | None = None,
     dynamic_shared_bytes: int | None = None,
+    defines: Defines = (),
+    include_dirs: PathName | Iterable[PathName] = (),
+    includes: PathName | Iterable[PathName] = (),
+    time_limit_seconds: float = DEFAULT_TIME_LIMIT_SECONDS,
+    cache: bool = True,
+    progress: Callable[[int, int], None] | None = None,
 ) -> ScanReport:
-    """Say whether the kernels in `paths` fit each of `devices`. Nothing in the files is run.
+    """Say whether the kernels in `inputs` fit each of `devices`. Nothing in them is run.
 
-    With no devices the kernels are only listed, and the verdict is `incomplete`. With `strict`,
-    a warning fails too. `kernel` is a glob that picks the kernels to scan. `grid`, `block` and
-    `dynamic_shared_bytes` supply the sizes that the input does not fix.
+    An input is a file or a folder, source text, the bytes of a file, or a built TVM module or
+    executable. With no devices the kernels are only listed, and the verdict is `incomplete`.
 
-    Raises `UsageError` for an unknown device, and `InputError` for a file that is missing,
-    damaged or of no known kind.
+    With `strict`, a warning fails too. `kernel` is a glob that picks the kernels to scan. `grid`,
+    `block` and `dynamic_shared_bytes` supply the sizes that the input does not fix. `defines`,
+    `include_dirs` and `includes` are a compiler's `-D`, `-I` and `--include`. `time_limit_seconds`
+    is for each compiler run, and `progress` is told how many runs are done, and of how many.
+
+    Raises `UsageError` for a bad request, and `InputError` for an input that is missing, damaged
+    or of no known kind.
     """
-    selection = select(kernel, grid, block, dynamic_shared_bytes)
-    targets = find_devices(devices)
-    names = [
-        os.fspath(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)
-    ]
-    if not names:
-        raise UsageError("there is no file to scan")
-    spellings = {Path(name): name for name in names}
-    modules = {spellings[path]: module for path, module in read_modules(list(spellings)).items()}
-    return scan_modules(modules, targets, strict, selection)
+    if not 0 < time_limit_seconds <= _MAX_TIME_LIMIT_SECONDS:
+        raise UsageError(
+            f"a time limit is above 0 and at most {_MAX_TIME_LIMIT_SECONDS:,} seconds, "
+            f"not {time_limit_seconds:g}"
+        )
+    request = Request(
+        devices=find_devices(devices),
+        strict=strict,
+        selection=select(kernel, grid, block, dynamic_shared_bytes),
+        preprocessing=check_preprocessing(defines, include_dirs, includes),
+        session=Session(time_limit_seconds, Cache(cache)),
+        progress=progress,
+    )
+    is_several = isinstance(inputs, Iterable) and not is_single_input(inputs)
+    listed = list(cast("Iterable[Input]", inputs if is_several else [inputs]))
+    if not listed:
+        raise UsageError("there is nothing to scan")
+    wanted = Wanted(partial(needed_images, devices=request.devices), bool(request.devices))
+    return scan_modules(read_inputs(listed, wanted, request.session.cache), request)

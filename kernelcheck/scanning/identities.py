@@ -2,35 +2,40 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import PurePath
 
-from kernelcheck.vocabulary.architecture import Architecture
-from kernelcheck.vocabulary.modules import Api
+from kernelcheck.scanning.programs import Entry, Outcome
+from kernelcheck.vocabulary.origins import Origin
 
 
-@dataclass(frozen=True)
-class KernelPlace:
-    input: str
-    api: Api
-    name: str
-    architecture: Architecture | None
-
-
-def assign_ids(places: Sequence[KernelPlace]) -> list[str]:
+def assign_ids(outcomes: Sequence[Outcome]) -> None:
     """`cuda:name@sm_61`. Builds move and are renamed, so the file is named only to settle a tie."""
-    plain = [
-        f"{place.api}:{place.name}" + (f"@{place.architecture}" if place.architecture else "")
-        for place in places
-    ]
-    inputs = defaultdict(set)
-    for base, place in zip(plain, places, strict=True):
-        inputs[base].add(place.input)
+    for outcome in outcomes:
+        api = str(outcome.plan.program.api)
+        for entry in outcome.entries:
+            at = f"@{entry.architecture}" if entry.architecture else ""
+            entry.id = f"{api}:{entry.kernel.name}{at}"
 
-    ids = []
-    seen: Counter[str] = Counter()
-    for base, place in zip(plain, places, strict=True):
-        qualified = f"{PurePath(place.input).name}/{base}" if len(inputs[base]) > 1 else base
-        seen[qualified] += 1
-        ids.append(qualified if seen[qualified] == 1 else f"{qualified}#{seen[qualified]}")
-    return ids
+    counts = Counter([entry.id for outcome in outcomes for entry in outcome.entries])
+    ties = defaultdict(list)
+    for outcome in outcomes:
+        for entry in outcome.entries:
+            if counts[entry.id] > 1:
+                ties[entry.id].append((outcome.plan.origin, entry))
+    taken = counts.keys() - ties.keys() if ties else set()
+    for tied in ties.values():
+        _settle(tied, taken)
+
+
+def _settle(tied: Sequence[tuple[Origin, Entry]], taken: set[str]) -> None:
+    is_across_files = any(origin != tied[0][0] for origin, _ in tied)
+    numbers: Counter[str] = Counter()
+    for origin, entry in tied:
+        if is_across_files:
+            entry.id = f"{PurePath((origin.input, *origin.members)[-1]).name}/{entry.id}"
+        base = entry.id
+        # A loop, since a name in the input may itself end in `#2`.
+        while entry.id in taken:
+            numbers[base] += 1
+            entry.id = f"{base}#{numbers[base] + 1}"
+        taken.add(entry.id)

@@ -1,158 +1,216 @@
-"""What becomes of one program on one device."""
+"""What becomes of one program on each device, once it is measured."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache
 
-from kernelcheck.compilers.images import default_architecture, measure_image
+from kernelcheck.compilers.jobs import Job
 from kernelcheck.compilers.measurement import Measurement
 from kernelcheck.rules.case import Case
 from kernelcheck.rules.headroom import headroom
-from kernelcheck.rules.images import choose_image, unmeasurable
+from kernelcheck.rules.images import unmeasurable
 from kernelcheck.rules.kernels import check_kernel
+from kernelcheck.scanning.plans import Plan, Step
 from kernelcheck.scanning.selection import Selection
-from kernelcheck.vocabulary.architecture import Architecture
 from kernelcheck.vocabulary.devices import Device
 from kernelcheck.vocabulary.findings import Problem, Rule, Severity
-from kernelcheck.vocabulary.modules import Api, CodeKind, Kernel, Program
+from kernelcheck.vocabulary.modules import CodeKind, Image, Kernel, Provenance
 from kernelcheck.vocabulary.scans import Headroom
 from kernelcheck.vocabulary.usage import Usage
 
 
-@dataclass(frozen=True)
-class MeasuredKernel:
+@dataclass(slots=True, eq=False)
+class Entry:
+    """One kernel, measured for one architecture. It is filled in as the scan goes on."""
+
     kernel: Kernel
-    architecture: Architecture | None = None
-    usage: Usage | None = None
+    architecture: str | None
+    usage: Usage | None
+    compiler: str | None
+    headroom: tuple[Headroom, ...] = ()
+    id: str = ""
 
 
 @dataclass(frozen=True)
+class Remark:
+    problem: Problem
+    device_name: str | None = None
+    entry: Entry | None = None
+
+
+@dataclass
 class Outcome:
-    device_name: str | None
-    kernels: tuple[MeasuredKernel, ...]
-    problems: tuple[Problem, ...]
-    headroom: Mapping[str, Headroom] = field(default_factory=dict)
-    is_loaded: bool = False
+    plan: Plan
+    entries: list[Entry] = field(default_factory=list)
+    remarks: list[Remark] = field(default_factory=list)
 
 
-def examine_program(
-    program: Program, devices: Sequence[Device], selection: Selection
-) -> list[Outcome]:
-    """One outcome for each device or, with no devices, for each image."""
-    if program.kernels and not selection.apply(program.kernels):
-        return []
-    examiner = _Examiner(program, selection)
-    if not devices:
-        return list(examiner.list_images())
-    outcomes = [examiner.judge(device) for device in devices]
-    if any(outcome.is_loaded for outcome in outcomes):
-        return outcomes
-    # No device could load it, but the report should still say what is inside.
-    inside = tuple(kernel for listed in examiner.list_images() for kernel in listed.kernels)
-    return [replace(outcome, kernels=inside) for outcome in outcomes]
+def measurement_of(step: Step, compiled: Mapping[Job, Measurement]) -> Measurement:
+    image = step.choice.image
+    if image is None:
+        return Measurement()
+    if step.job is None:
+        return Measurement(image.usages, (image.caveat,) if image.caveat else ())
+    measurement = compiled[step.job]
+    if image.provenance is Provenance.PACKAGE:
+        return replace(measurement, problems=tuple(map(_excused, measurement.problems)))
+    return measurement
 
 
-class _Examiner:
-    def __init__(self, program: Program, selection: Selection) -> None:
-        self._program = program
+def _excused(problem: Problem) -> Problem:
+    if problem.rule is not Rule.COMPILATION:
+        return problem
+    return replace(
+        problem,
+        severity=Severity.UNCHECKED,
+        reason=f"{problem.reason}; the program that ships it may add to it before compiling it",
+        remedy="give what it adds with -D and --include, or scan the source as it is compiled",
+    )
+
+
+class Examiner:
+    def __init__(self, compiled: Mapping[Job, Measurement], selection: Selection) -> None:
+        self._compiled = compiled
         self._selection = selection
-        self._measure = cache(measure_image)  # Devices often share an architecture.
+        # Most of a library's kernels differ from another only in name, and are judged once.
+        self._judgements: dict[object, dict[object, tuple[list[Problem], Headroom]]]
+        self._judgements = defaultdict(dict)
 
-    def judge(self, device: Device) -> Outcome:
-        api = self._program.api
-        choice = choose_image(self._program, device)
-        problems = [choice.problem] if choice.problem else []
-        limits = device.limits(api)
-        if choice.image is None or limits is None:
-            return Outcome(device.name, (), self._attributed(problems))
+    def examine(self, plan: Plan) -> Outcome:
+        outcome = Outcome(plan)
+        # Devices often share an image, and then they share its entries.
+        seen: dict[tuple[str, str | None, Usage | None], Entry] = {}
+        has_devices = any(step.device for step in plan.steps)
+        for step in plan.steps:
+            measurement = measurement_of(step, self._compiled)
+            entries = self._entries(plan, step, measurement)
+            fresh = entries
+            if step.device and len(plan.steps) > 1:
+                fresh = [e for e in entries if (e.kernel.name, e.architecture, e.usage) not in seen]
+                entries = [
+                    seen.setdefault((e.kernel.name, e.architecture, e.usage), e) for e in entries
+                ]
+            outcome.entries += fresh
+            if step.device or not has_devices:
+                outcome.remarks += self._remarks(plan, step, measurement, entries)
+        return _with_listed_entries(outcome)
 
-        extensions = device.opencl.extensions if api is Api.OPENCL and device.opencl else None
-        measurement = self._selected(self._measure(choice.image, choice.architecture, extensions))
-        kernels = self._kernels(choice.architecture, measurement)
-        problems += _measuring_problems(measurement, kernels)
-        refused = {(p.rule, p.kernel) for p in problems if p.severity is Severity.ERROR}
-        room = {}
-        for measured in kernels:
-            name = measured.kernel.name
-            case = Case(
-                kernel=measured.kernel,
-                # Code that could not be measured can still be launched too large.
-                usage=measured.usage or Usage(name, 0),
-                api=api,
-                code_kind=choice.image.kind,
-                architecture=choice.architecture,
-                device_name=device.name,
-                limits=limits,
-            )
-            found = check_kernel(case)
-            problems += [p for p in found if refused.isdisjoint({(p.rule, name), (p.rule, None)})]
-            if measured.usage:
-                room[name] = headroom(case)
-        return Outcome(device.name, kernels, self._attributed(problems), room, is_loaded=True)
-
-    def list_images(self) -> Iterator[Outcome]:
-        images = self._program.images
-        compiled = {image.architecture for image in images if image.kind is CodeKind.CUBIN}
-        for image in images:
-            architecture = default_architecture(image)
-            if image.kind is CodeKind.PTX and architecture in compiled:
-                continue
-            measurement = self._selected(self._measure(image, architecture, None))
-            if image.kind is CodeKind.OPAQUE:
-                measurement = Measurement(problems=(unmeasurable(self._program.api),))
-            kernels = self._kernels(architecture, measurement)
-            # With no device nothing can fail, but a missing figure still needs its reason.
-            problems = [
-                replace(problem, severity=Severity.UNCHECKED)
-                for problem in _measuring_problems(measurement, kernels)
-            ]
-            yield Outcome(None, kernels, self._attributed(problems))
-
-    def _selected(self, measurement: Measurement) -> Measurement:
-        problems = (
-            p for p in measurement.problems if not p.kernel or self._selection.includes(p.kernel)
-        )
-        return replace(measurement, problems=tuple(problems))
-
-    def _kernels(
-        self, architecture: Architecture | None, measurement: Measurement
-    ) -> tuple[MeasuredKernel, ...]:
+    def _entries(self, plan: Plan, step: Step, measurement: Measurement) -> list[Entry]:
+        image = step.choice.image
+        if image is None:
+            return []
         usages = {usage.kernel: usage for usage in measurement.usages}
         refused = {problem.kernel for problem in measurement.problems if problem.kernel}
-        kernels = self._program.kernels or map(Kernel, sorted(usages.keys() | refused))
-        selected = self._selection.apply(kernels)
-        return tuple(MeasuredKernel(k, architecture, usages.get(k.name)) for k in selected)
+        kernels = plan.program.kernels or map(Kernel, sorted(usages.keys() | refused))
+        target = str(step.choice.architecture) if step.choice.architecture else image.amd_target
+        return [
+            Entry(kernel, target, usages.get(kernel.name), measurement.compiler)
+            for kernel in self._selection.apply(kernels)
+        ]
 
-    def _attributed(self, problems: Sequence[Problem]) -> tuple[Problem, ...]:
-        """Name the kernels that a whole program's problem leaves unchecked, or its only kernel."""
-        kernels = self._program.kernels
-        attributed = []
-        for problem in problems:
-            is_for_each = len(kernels) == 1 or (kernels and problem.severity is Severity.UNCHECKED)
-            if problem.kernel is None and is_for_each and problem.rule is not Rule.KERNEL_IMAGE:
-                attributed += [
-                    replace(problem, kernel=k.name) for k in self._selection.apply(kernels)
-                ]
-            else:
-                attributed.append(problem)
-        return tuple(attributed)
+    def _remarks(
+        self, plan: Plan, step: Step, measurement: Measurement, entries: list[Entry]
+    ) -> list[Remark]:
+        image, device = step.choice.image, step.device
+        problems = [step.choice.problem] if step.choice.problem else []
+        if image and image.kind is CodeKind.OPAQUE:
+            problems.append(unmeasurable(plan.program.api))
+        else:
+            problems += [
+                p
+                for p in measurement.problems
+                if not p.kernel or self._selection.includes(p.kernel)
+            ]
+            problems += _undefined_kernels(measurement, entries)
+        if device is None:
+            # With no device nothing can fail, but a missing figure still needs its reason.
+            problems = [replace(problem, severity=Severity.UNCHECKED) for problem in problems]
+        elif image:
+            problems += self._broken_limits(plan, step, image, device, entries, problems)
+        by_name = {entry.kernel.name: entry for entry in entries} if problems else {}
+        return [
+            Remark(each, device.name if device else None, by_name.get(each.kernel or ""))
+            for problem in problems
+            for each in self._attributed(problem, plan.program.kernels)
+        ]
 
-
-def _measuring_problems(
-    measurement: Measurement, kernels: Sequence[MeasuredKernel]
-) -> list[Problem]:
-    """The compiler's own, and one for each kernel that is left unmeasured with no reason given."""
-    problems = list(measurement.problems)
-    if any(problem.kernel is None or problem.severity is Severity.ERROR for problem in problems):
+    def _broken_limits(
+        self,
+        plan: Plan,
+        step: Step,
+        image: Image,
+        device: Device,
+        entries: list[Entry],
+        known: list[Problem],
+    ) -> list[Problem]:
+        api, architecture = plan.program.api, step.choice.architecture
+        limits = device.limits(api)
+        assert limits is not None, "an image is chosen only for an API that has limits"
+        judgements = self._judgements[device.name, api, image.kind, architecture]
+        refused = {(p.rule, p.kernel) for p in known if p.severity is Severity.ERROR}
+        problems = []
+        for entry in entries:
+            kernel = entry.kernel
+            # Code that could not be measured can still be launched too large.
+            usage = entry.usage or Usage(kernel.name, 0)
+            if (judgement := judgements.get(all_but_names := (kernel[1:], usage[1:]))) is None:
+                case = Case(
+                    kernel=kernel,
+                    usage=usage,
+                    api=api,
+                    code_kind=image.kind,
+                    architecture=architecture,
+                    device_name=device.name,
+                    limits=limits,
+                )
+                judgement = judgements[all_but_names] = (check_kernel(case), headroom(case))
+            found, room = judgement
+            entry.headroom += (room,) if entry.usage else ()
+            for problem in found:
+                if refused.isdisjoint({(problem.rule, kernel.name), (problem.rule, None)}):
+                    problems.append(_naming(problem, entry))  # noqa: PERF401 (most have none)
         return problems
-    return problems + [
+
+    def _attributed(self, problem: Problem, kernels: Sequence[Kernel]) -> list[Problem]:
+        """Name the kernels that a whole program's problem leaves unchecked, or its only kernel."""
+        is_for_each = len(kernels) == 1 or (kernels and problem.severity is Severity.UNCHECKED)
+        if problem.kernel is None and is_for_each and problem.rule is not Rule.KERNEL_IMAGE:
+            return [replace(problem, kernel=each.name) for each in self._selection.apply(kernels)]
+        return [problem]
+
+
+def _with_listed_entries(outcome: Outcome) -> Outcome:
+    """A device that loads no image has no entries, but its findings may name listed kernels."""
+    if all(remark.entry or not remark.problem.kernel for remark in outcome.remarks):
+        return outcome
+    by_name = {entry.kernel.name: entry for entry in outcome.entries}
+    remarks = [
+        replace(remark, entry=remark.entry or by_name.get(remark.problem.kernel or ""))
+        for remark in outcome.remarks
+    ]
+    return replace(outcome, remarks=remarks)
+
+
+def _naming(problem: Problem, entry: Entry) -> Problem:
+    # The target compiles source and PTX with its own version, whose count can differ.
+    is_counted_here = problem.rule is Rule.REGISTERS and entry.compiler
+    note = f"; as counted by {entry.compiler}" if is_counted_here else ""
+    return replace(problem, kernel=entry.kernel.name, reason=problem.reason + note)
+
+
+def _undefined_kernels(measurement: Measurement, entries: Sequence[Entry]) -> list[Problem]:
+    """One for each kernel that is left unmeasured with no reason given."""
+    if any(p.kernel is None or p.severity is Severity.ERROR for p in measurement.problems):
+        return []
+    explained = {problem.kernel for problem in measurement.problems}
+    return [
         Problem(
             Rule.UNREADABLE,
             Severity.UNCHECKED,
             "the module lists this kernel, but no compiled code defines it",
             "build the module again",
-            measured.kernel.name,
+            entry.kernel.name,
         )
-        for measured in kernels
-        if measured.usage is None and all(p.kernel != measured.kernel.name for p in problems)
+        for entry in entries
+        if entry.usage is None and entry.kernel.name not in explained
     ]

@@ -1,9 +1,11 @@
 """Which kernels the user asks about, and the sizes that they supply."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 
+from kernelcheck.support.names import readable_names
 from kernelcheck.vocabulary.errors import UsageError
 from kernelcheck.vocabulary.launches import Launch, Sizes, Unfixed
 from kernelcheck.vocabulary.modules import Kernel
@@ -13,11 +15,24 @@ from kernelcheck.vocabulary.modules import Kernel
 class Selection:
     pattern: str | None = None
     given: Launch | None = None
+    readable: Mapping[str, str] = field(default_factory=dict)
+
+    def knowing(self, names: Iterable[str]) -> "Selection":
+        """Able to match `names` as reports show them, which is demangled."""
+        return self if self.pattern is None else replace(self, readable=readable_names(names))
 
     def includes(self, name: str) -> bool:
-        return self.pattern is None or name == self.pattern or fnmatchcase(name, self.pattern)
+        if self.pattern is None:
+            return True
+        readable = self.readable.get(name, name)
+        # `gemm<64>(float*)` also answers to `gemm<64>` and to `gemm`.
+        ends = (end.start() for end in re.finditer(r"[<(]", readable))
+        spellings = (name, readable, *(readable[:end] for end in ends if end))
+        return any(each == self.pattern or fnmatchcase(each, self.pattern) for each in spellings)
 
     def apply(self, kernels: Iterable[Kernel]) -> list[Kernel]:
+        if self.pattern is None and self.given is None:
+            return list(kernels)
         return [self._with_sizes(kernel) for kernel in kernels if self.includes(kernel.name)]
 
     def _with_sizes(self, kernel: Kernel) -> Kernel:
@@ -27,7 +42,7 @@ class Selection:
         launches = [launch.filled_from(self.given) for launch in kernel.launches]
         # As in CUDA's own launch syntax, dynamic memory that is not mentioned is none.
         alone = self.given.filled_from(Launch(dynamic_shared_bytes=0))
-        return replace(kernel, launches=tuple(dict.fromkeys(launches or [alone])))
+        return kernel._replace(launches=tuple(dict.fromkeys(launches or [alone])))
 
 
 def select(

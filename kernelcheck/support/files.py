@@ -1,7 +1,6 @@
 """Text as people save it, and outputs that appear whole or not at all."""
 
 import codecs
-import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -35,6 +34,8 @@ def check_output(output: Path, inputs: Iterable[Path]) -> None:
 @contextmanager
 def staged(output: Path) -> Iterator[Path]:
     """Give a path to write to, which becomes `output` only if the block ends without error."""
+    import tempfile
+
     try:
         target = output.resolve()
         # Beside the output, since a rename is atomic only within one file system.

@@ -4,6 +4,7 @@
 The pickles here pass between two of our own processes. None is ever read from an input.
 """
 
+import gc
 import os
 import pickle
 import pkgutil
@@ -29,6 +30,10 @@ class WorkerError(Exception):
     """The worker crashed, ran out of time, or raised something that is not a `KernelcheckError`."""
 
 
+def timed_out(time_limit_seconds: float) -> WorkerError:
+    return WorkerError(f"it did not finish in {time_limit_seconds:g} s")
+
+
 class Worker:
     """Starts on the first call, and again after a crash."""
 
@@ -39,30 +44,33 @@ class Worker:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._stop()
+        self.stop()
 
     def call(self, function: str, *arguments: object, time_limit_seconds: float) -> Any:
         """`function` is `package.module:name`, so that the caller need not import it."""
+        if self._process is not None and self._process.has_ended():
+            self.stop()
         self._process = process = self._process or _Process()
         process.send((function, arguments))
         try:
             reply = process.replies.get(timeout=time_limit_seconds)
         except queue.Empty:
-            self._stop()
-            raise WorkerError(f"it did not finish in {time_limit_seconds:g} s") from None
+            self.stop()
+            raise timed_out(time_limit_seconds) from None
         if reply is _CLOSED:
             cause = process.describe_exit()
-            self._stop()
+            self.stop()
             raise WorkerError(cause)
         result, error = reply
         if error is not None:
             raise error
         return result
 
-    def _stop(self) -> None:
-        if self._process is not None:
-            self._process.kill()
-            self._process = None
+    def stop(self) -> None:
+        """Also from another thread, whose call then fails."""
+        process, self._process = self._process, None
+        if process is not None:
+            process.kill()
 
 
 class _Process:
@@ -86,14 +94,19 @@ class _Process:
     def send(self, request: object) -> None:
         assert self._child.stdin is not None
         # A worker that has died shows as the end of its replies.
-        with suppress(OSError):
+        with suppress(OSError, ValueError):
             pickle.dump(request, self._child.stdin)
             self._child.stdin.flush()
 
+    def has_ended(self) -> bool:
+        return self._child.poll() is not None
+
     def describe_exit(self) -> str:
         status = self._child.wait()
-        self._log.seek(0)
-        last_lines = self._log.read().decode(errors="replace").strip().splitlines()[-1:]
+        last_lines = []
+        with suppress(ValueError):  # The log is closed if another thread stopped it.
+            self._log.seek(0)
+            last_lines = self._log.read().decode(errors="replace").strip().splitlines()[-1:]
         return ": ".join([f"its process ended with status {status}", *last_lines])
 
     def kill(self) -> None:
@@ -112,6 +125,7 @@ def _forward(stream: IO[bytes], messages: "queue.Queue[Any]") -> None:
 
 
 def serve() -> None:
+    gc.set_threshold(200_000)  # Walking a syntax tree makes many objects, and no cycles.
     # Native libraries print to standard output, so move the replies out of their way.
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)

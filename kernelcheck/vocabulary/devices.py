@@ -9,7 +9,7 @@ from kernelcheck.vocabulary.modules import Api
 
 @dataclass(frozen=True, kw_only=True)
 class Limits:
-    """What both APIs limit, in CUDA's words: a block is a work-group, shared memory is local."""
+    """What every API limits, in CUDA's words: a block is a work-group, shared memory is local."""
 
     shared_bytes_per_block: int | None = None
     max_threads_per_block: int | None = None
@@ -51,6 +51,11 @@ class CudaLimits(Limits):
         return self.optin_shared_bytes_per_block or self.shared_bytes_per_block
 
 
+@dataclass(frozen=True, kw_only=True)
+class HipLimits(Limits):
+    architecture: str | None = None
+
+
 @dataclass(frozen=True)
 class Extensions:
     """OpenCL extensions that a device is known to have or to lack. Any other is unknown."""
@@ -76,8 +81,9 @@ class Device:
     name: str
     cuda: CudaLimits | None = None
     opencl: OpenclLimits | None = None
+    hip: HipLimits | None = None
     absent_apis: frozenset[Api] = frozenset()
     """APIs that the device is known not to offer. Merely having no limits for one is unknown."""
 
     def limits(self, api: Api) -> Limits | None:
-        return {Api.CUDA: self.cuda, Api.OPENCL: self.opencl}.get(api)
+        return {Api.CUDA: self.cuda, Api.OPENCL: self.opencl, Api.HIP: self.hip}.get(api)

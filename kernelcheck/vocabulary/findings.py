@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
+from kernelcheck.vocabulary.origins import describe_place
+
 
 class Rule(StrEnum):
     SHARED_MEMORY = "shared-memory"
@@ -60,7 +62,10 @@ class Finding:
     severity: Severity
     device: str | None
     input: str
+    member: str | None
     kernel: str | None
+    readable_kernel: str | None
+    """Demangled."""
     kernel_id: str | None
     used: int | None
     limit: int | None
@@ -73,7 +78,8 @@ class Finding:
     def message(self) -> str:
         """The finding in one line that stands alone."""
         on_device = f" on {self.device}" if self.device else ""
-        return f"{self.kernel or self.input}{on_device}: {self.reason}"
+        subject = self.readable_kernel or describe_place(self.input, self.member)
+        return f"{subject}{on_device}: {self.reason}"
 
 
 def describe_excess(used_bytes: int, limit_bytes: int, what: str, verb: str = "needs") -> str:

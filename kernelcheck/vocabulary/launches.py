@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import Enum, auto
+from functools import cached_property
 from math import prod
 
 Extent = tuple[int, int, int]
@@ -34,7 +35,7 @@ class Launch:
     def sizes(self) -> tuple[Size, ...]:
         return (*self.grid, *self.block, self.dynamic_shared_bytes)
 
-    @property
+    @cached_property
     def least_threads(self) -> int:
         """Exact if the block is constant. An axis that is not counts as 1."""
         return prod(size for size in self.block if isinstance(size, int))
@@ -50,6 +51,10 @@ class Launch:
             for old, new in zip(self.sizes, other.sizes, strict=True)
         )
         return Launch((x, y, z), (u, v, w), dynamic)
+
+
+OPEN_LAUNCH = Launch()
+"""Where the caller chooses the sizes."""
 
 
 def describe_sizes(sizes: Iterable[Size | None]) -> str:

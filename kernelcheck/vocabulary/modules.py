@@ -1,7 +1,9 @@
 """What a file holds, whatever its format."""
 
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from enum import Enum, StrEnum
+from enum import Enum, StrEnum, auto
+from typing import NamedTuple
 
 from kernelcheck.vocabulary.architecture import Architecture
 from kernelcheck.vocabulary.findings import Problem
@@ -29,16 +31,40 @@ class CodeKind(Enum):
     TVM_CUDA_SOURCE = "CUDA source that TVM compiles when the module loads"
     PTX = "PTX"
     CUBIN = "machine code"
+    AMD_CODE_OBJECT = "AMD machine code"
     OPAQUE = "code that kernelcheck cannot measure"
 
+    @property
+    def is_source(self) -> bool:
+        return self in (CodeKind.OPENCL_SOURCE, CodeKind.CUDA_SOURCE, CodeKind.TVM_CUDA_SOURCE)
 
-@dataclass(frozen=True)
-class Kernel:
+
+class Provenance(Enum):
+    """Where text came from, which decides what it may include and what a failure means."""
+
+    MODULE = auto()
+    """Exactly what a driver will be given. It may include only the compiler's own headers."""
+    PACKAGE = auto()
+    """Found inside an archive or a binary, whose program may add to it before compiling it."""
+    USER = auto()
+    """A file on disk, or the caller's own text. It is compiled as a compiler would."""
+
+
+class Kernel(NamedTuple):
     name: str
     launches: tuple[Launch, ...] = ()
     """Empty where the caller chooses the sizes."""
     signature: Signature | None = None
     """Present for a kernel that TVM's runtime launches."""
+
+
+@dataclass(frozen=True)
+class Packed:
+    """The way to an image's contents, good only while its file is open."""
+
+    unpack: Callable[[bool], "Image"]
+    """Its argument says whether the kernels are to be judged, or only listed."""
+    unpacked_bytes: int
 
 
 @dataclass(frozen=True)
@@ -50,6 +76,13 @@ class Image:
     architecture: Architecture | None = None
     usages: tuple[Usage, ...] = ()
     """The figures that machine code records about itself. Text has to be compiled for them."""
+    amd_target: str | None = None
+    caveat: Problem | None = None
+    """Why `usages` are missing, or are not final."""
+    provenance: Provenance = Provenance.MODULE
+    folder: str | None = None
+    """Of a source file on disk, which includes the headers beside it."""
+    packed: Packed | None = field(default=None, compare=False)
 
 
 @dataclass(frozen=True)
@@ -60,6 +93,8 @@ class Program:
     images: tuple[Image, ...]
     kernels: tuple[Kernel, ...] = ()
     """As the container lists them. Empty for bare code, whose kernels are found by measuring."""
+    is_optional: bool = False
+    """One of the programs in a binary whose host code may choose among them."""
 
 
 @dataclass(frozen=True)
@@ -69,4 +104,12 @@ class Module:
     """Parts of the file that may hold GPU work and were not read."""
 
     def __add__(self, other: "Module") -> "Module":
-        return Module(self.programs + other.programs, self.gaps + other.gaps)
+        return joined((self, other))
+
+
+def joined(modules: Iterable[Module]) -> Module:
+    parts = list(modules)
+    return Module(
+        tuple(program for part in parts for program in part.programs),
+        tuple(gap for part in parts for gap in part.gaps),
+    )

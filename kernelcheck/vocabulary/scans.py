@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from enum import StrEnum
+from typing import TYPE_CHECKING
 
 from kernelcheck.vocabulary.findings import Finding, Rule
 from kernelcheck.vocabulary.modules import Api
@@ -63,14 +64,23 @@ class KernelReport:
     id: str
     name: str
     input: str
+    member: str | None
+    """Its place inside `input`, if that is an archive."""
     api: Api
     architecture: str | None
+    compiler: str | None
+    """What compiled it here for its figures. None where they were read from machine code."""
     static_shared_bytes: int | None
     registers: int | None
     private_bytes: int | None
     launches: tuple[LaunchReport, ...]
     """Empty where the caller chooses the sizes."""
     headroom: tuple[Headroom, ...]
+
+    if not TYPE_CHECKING:
+        # A frozen class's own sets the fields one by one, which was a sixth of a large listing.
+        def __init__(self, **fields: object) -> None:
+            object.__setattr__(self, "__dict__", fields)
 
 
 @dataclass(frozen=True, kw_only=True)

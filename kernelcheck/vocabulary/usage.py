@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from kernelcheck.vocabulary.launches import Extent
 
@@ -18,8 +19,9 @@ class SharedBuffer:
     type_name: str | None = None
 
 
-@dataclass(frozen=True)
-class Usage:
+class Usage(NamedTuple):
+    """Not a dataclass: a library has tens of thousands, and a tuple is made far more quickly."""
+
     kernel: str
     static_shared_bytes: int
     buffers: tuple[SharedBuffer, ...] = ()
@@ -37,7 +39,7 @@ class Usage:
     """OpenCL: the largest one table that no compiler can fold away."""
     barriers: int = 1
     max_threads: int | None = None
-    """From `__launch_bounds__` or `.maxntid`."""
+    """From `__launch_bounds__`, `.maxntid` or AMD's `max_flat_workgroup_size`."""
     required_block: Extent | None = None
     """From `reqd_work_group_size` or `.reqntid`."""
 

@@ -4,15 +4,16 @@ import io
 import subprocess
 import sys
 import tarfile
+import zipfile
 from pathlib import Path
 
 import ziglang
 
-_ZIG = Path(ziglang.__file__).with_name("zig.exe" if sys.platform == "win32" else "zig")
+ZIG = Path(ziglang.__file__).with_name("zig.exe" if sys.platform == "win32" else "zig")
 
 
 def zig(*arguments):
-    subprocess.run([_ZIG, *map(str, arguments)], check=True)
+    subprocess.run([ZIG, *map(str, arguments)], check=True)
 
 
 def data_object(path, triple, symbols):
@@ -50,4 +51,12 @@ def tar(members, mode="w"):
             info = tarfile.TarInfo(name)
             info.size = len(data)
             archive.addfile(info, io.BytesIO(data))
+    return buffer.getvalue()
+
+
+def zipped(members, method=zipfile.ZIP_DEFLATED):
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w", method) as archive:
+        for name, content in members.items():
+            archive.writestr(name, content)
     return buffer.getvalue()

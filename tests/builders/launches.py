@@ -8,7 +8,7 @@ import tvm_ffi
 from tvm import relax, s_tir, te, tirx
 from tvm.s_tir import dlight
 
-from kernelcheck.readers.containers import read_module
+from kernelcheck.readers.inputs import read_module
 from kernelcheck.vocabulary.launches import Unfixed
 from tests.builders import schedules
 

@@ -1,15 +1,20 @@
 """NVIDIA's own tools, called directly, as makers of inputs and as oracles."""
 
 import re
+import shutil
 import subprocess
 from pathlib import Path
 
 import nvidia
+import pytest
 
 from kernelcheck.compilers.cuda import nvrtc
+from kernelcheck.compilers.session import Session
 from kernelcheck.vocabulary.architecture import Architecture
+from kernelcheck.vocabulary.preprocessing import SEALED
 
 _WHEELS = Path(next(iter(nvidia.__path__)))
+LIBRARIES = _WHEELS / "cu13/lib"
 PTXAS = {12: _WHEELS / "cuda_nvcc/bin/ptxas", 13: _WHEELS / "cu13/bin/ptxas"}
 
 
@@ -61,6 +66,23 @@ def fatbin(path, images, *options):
     return path
 
 
+def fatbin_of(folder, kernels, *targets):
+    """The bytes of one. A target is `75` for machine code, or `ptx75`."""
+    images = []
+    for target in map(str, targets):
+        number = target.removeprefix("ptx")
+        path = cubin(
+            folder / f"{target}.cubin", ptx(kernels, f"sm_{number}", "8.8"), f"sm_{number}"
+        )
+        images.append(
+            ("elf", number, path) if number == target else ("ptx", number, path.with_suffix(".ptx"))
+        )
+    return fatbin(folder / "made.fatbin", images, "--compress-all").read_bytes()
+
+
+needs_a_cpp_compiler = pytest.mark.skipif(not shutil.which("g++"), reason="nvcc needs g++")
+
+
 def resource_usage(path):
     """cuobjdump's registers, stack and shared bytes for each kernel."""
     rows = re.findall(
@@ -72,7 +94,8 @@ def resource_usage(path):
 
 def source_to_ptx(source):
     """Through NVRTC, since nvcc needs a C++ compiler that the machine may lack."""
-    return nvrtc.installed()[0].compile(source, Architecture(75)).ptx
+    compiler = nvrtc.installed(Session())[0]
+    return nvrtc.compile_to_ptx(compiler, source, Architecture(75), (), SEALED, Session()).ptx
 
 
 def ptxas_shared_bytes(source_path):

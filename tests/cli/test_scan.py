@@ -1,9 +1,11 @@
 import json
 import random
+import subprocess
+import sys
 
 import pytest
 
-from tests.builders import blobs
+from tests.builders import blobs, nvidia
 from tests.builders.blobs import opencl_kernel
 
 
@@ -31,8 +33,10 @@ def test_the_json_report(run, story):
         "id": "opencl:fused_nn_conv2d_18_kernel",
         "name": "fused_nn_conv2d_18_kernel",
         "input": str(path),
+        "member": None,
         "api": "opencl",
         "architecture": None,
+        "compiler": "libclang",
         "static_shared_bytes": 51648,
         "registers": None,
         "private_bytes": None,
@@ -96,7 +100,6 @@ def test_bad_files_get_one_line_and_exit_2(run, write, story, tmp_path):
         write("wheel.zip", b"PK\x03\x04" + bytes(40)): "zip archive",
         story / "conv.json": "TVM IR",
         tmp_path / "absent.so": "No such file",
-        tmp_path: "a folder",
     }
     for path, cause in causes.items():
         status, out, err = run("scan", path, "--device", "gtx-1080")
@@ -177,3 +180,26 @@ def test_a_size_left_to_the_caller_passes_with_its_headroom(run, write):
 )
 def test_a_mistyped_size_or_kernel_exits_2(run, story, options):
     assert run("scan", story / "conv.so", "--device", "a100", *options)[:2] == (2, "")
+
+
+def test_many_kernels_are_summed_up_unless_all_are_asked_for(run, tmp_path):
+    text = nvidia.ptx({f"kernel_{number}": 4 * number for number in range(250)})
+    path = nvidia.cubin(tmp_path / "k.cubin", text, "sm_80")
+    short, full, listing, document = (
+        run("scan", path, *options)[1]
+        for options in (
+            ["--device", "a100"],
+            ["--device", "a100", "--all"],
+            ["--list"],
+            ["--list", "--format", "json"],
+        )
+    )
+    assert ("250 kernels" in short, "996 B" in short, "kernel_" in short) == (True, True, False)
+    assert "kernel_249" in full
+    assert listing.count("kernel_") == len(json.loads(document)["kernels"]) == 250
+
+
+def test_help_loads_none_of_the_machinery():
+    command = [sys.executable, "-X", "importtime", "-m", "kernelcheck", "--help"]
+    imported = subprocess.run(command, capture_output=True, text=True, check=True).stderr
+    assert ("kernelcheck.cli" in imported, "kernelcheck.readers" in imported) == (True, False)

@@ -55,7 +55,7 @@ def test_every_file_is_valid_sourced_and_unambiguous():
     assert all(read_profile(path)["sources"] for path in database.shipped_files().values())
     owners = defaultdict(set)
     for name in database.shipped_devices():
-        assert device(name).cuda or device(name).opencl
+        assert device(name).cuda or device(name).opencl or device(name).hip
         for spelling in database.spellings_of(name):
             owners[database.normalise(spelling)].add(name)
     assert [names for names in owners.values() if len(names) > 1] == []

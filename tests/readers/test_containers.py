@@ -9,8 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from kernelcheck import InputError
-from kernelcheck.readers.containers import read_module
-from tests.builders import binaries, blobs, nvidia, schedules
+from kernelcheck.readers.inputs import read_module
+from tests.builders import blobs, schedules
 from tests.builders.binaries import data_object, elf_library, tar, zig
 
 BLOB = blobs.layout_b(("GraphExecutorFactory", blobs.graph_factory()), blobs.OPENCL)
@@ -143,21 +143,6 @@ def test_a_stripped_executable_is_searched_and_said_to_be(write, layout):
     assert (names, "searched" in gap) == (["k"], True)
 
 
-def test_a_fatbin_beside_the_blob_is_a_gap(tmp_path):
-    cubin = nvidia.cubin(tmp_path / "k.cubin", nvidia.ptx({"other": 0}), "sm_80")
-    fatbin = nvidia.fatbin(tmp_path / "k.fatbin", [("elf", 80, cubin)]).read_bytes()
-    names, (gap,) = contents(elf_library(tmp_path / "a.so", {SYMBOL: BLOB, "extra": fatbin}))
-    assert (names, "fatbins outside" in gap) == (["k"], True)
-
-
-def test_a_damaged_member_is_a_gap_beside_a_sound_one(samples, write):
-    members = {"good.o": samples["elf-object"], "bad.o": samples["elf-object"][:200]}
-    names, (gap,) = contents(write("a.tar", tar(members)))
-    assert (names, "bad.o" in gap) == (["k"], True)
-    with pytest.raises(InputError, match=r"member bad\.o"):
-        read_module(write("b.tar", tar({"bad.o": members["bad.o"]})))
-
-
 @pytest.mark.parametrize(
     ("members", "said"),
     [
@@ -169,14 +154,6 @@ def test_a_damaged_member_is_a_gap_beside_a_sound_one(samples, write):
 def test_packages_with_nothing_to_read_say_why(write, members, said):
     names, (gap,) = contents(write("a.tar", tar(members)))
     assert (names, said in gap) == ([], True)
-
-
-def test_endless_nesting_is_refused(write):
-    data = b"x"
-    for _ in range(12):
-        data = gzip.compress(data)
-    with pytest.raises(InputError, match="nested more than"):
-        read_module(write("a.gz", data))
 
 
 @pytest.mark.parametrize("triple", ["x86_64-linux-gnu", "x86_64-pc-windows-msvc"])
@@ -221,8 +198,3 @@ def test_a_prefixed_system_library_that_tvm_itself_exports(tmp_path):
     schedules.build(module).export_library(str(tmp_path / "m.tar"))
     assert b"pfx_devc.o" in gzip.decompress((tmp_path / "m.tar").read_bytes())
     assert contents(tmp_path / "m.tar") == (["one_kernel"], [])
-
-
-def test_an_archive_of_unrelated_files_is_of_no_known_kind(write):
-    with pytest.raises(InputError, match="no known kind"):
-        read_module(write("a.tar", binaries.tar({"notes.txt": "Mark kernels with __global__."})))

@@ -1,1 +1,1 @@
-"""CUDA source through NVRTC, and PTX through ptxas."""
+"""CUDA source through NVRTC or nvcc, and PTX through ptxas."""

@@ -49,7 +49,7 @@ PLAIN_BUILD = Build(
             "#define HUGE_VAL ((double)INFINITY)",
             "#define NAN __int_as_float(0x7fc00000)",
             *(f"#define M_{name} {value!r}" for name, value in _MATH_CONSTANTS.items()),
-            "#line 1\n",
+            "",
         ]
     ),
     nvrtc_options=("-default-device",),
@@ -65,7 +65,7 @@ TVM_BUILD = Build(
             _INFINITY,
             "struct alignas(64) CUtensorMap_st { unsigned long long opaque[16]; };",
             "typedef struct CUtensorMap_st CUtensorMap;",
-            "#line 1\n",
+            "",
         ]
     ),
     nvrtc_options=(

@@ -1,74 +1,151 @@
-"""Measure CUDA source: NVRTC to PTX, then ptxas."""
+"""Measure CUDA source: NVRTC or nvcc to PTX, then ptxas."""
 
 import re
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 
-from kernelcheck.compilers.cuda import nvrtc, toolkits
+from kernelcheck.compilers import kernel_spans
+from kernelcheck.compilers.cuda import nvcc, nvrtc, toolkits
 from kernelcheck.compilers.cuda.builds import Build
-from kernelcheck.compilers.cuda.includes import find_escaping_include
-from kernelcheck.compilers.cuda.kernel_spans import find_kernels, without_kernels
-from kernelcheck.compilers.cuda.nvrtc import Nvrtc, NvrtcError
+from kernelcheck.compilers.cuda.compiler import Compilation, Compiler
+from kernelcheck.compilers.cuda.diagnostics import excuse_for, refused_kernels
 from kernelcheck.compilers.cuda.ptxas import measure_ptx
-from kernelcheck.compilers.cuda.refusals import parse_refusal
-from kernelcheck.compilers.measurement import (
-    Measurement,
-    compilation_error,
-    foreign_header,
-    located,
-    unmeasured,
-)
+from kernelcheck.compilers.isolation import measure_isolating
+from kernelcheck.compilers.measurement import Measurement, unmeasured
+from kernelcheck.compilers.session import Session
+from kernelcheck.readers.c_text import without_comments
 from kernelcheck.vocabulary.architecture import Architecture
 from kernelcheck.vocabulary.findings import Problem, Rule, Severity
+from kernelcheck.vocabulary.preprocessing import Preprocessing
 
-_ERROR = re.compile(
-    r"^(?:(.*)\((\d+)\): )?(?:catastrophic |internal )?error[^:\n]*: (.*)(?:\n.*\n( *)\^)?",
-    re.IGNORECASE | re.MULTILINE,
-)
-_MISSING_HEADER = re.compile(r'(?:cannot|could not) open source file (".*?")')
 _HOST_CODE = re.compile(r"<<<|\bcuda(?:Malloc|Memcpy|Launch)|\bint\s+main\s*\(")
 _DRIVER_HEADER = re.compile(r"^[ \t]*#include <cuda\.h>", re.MULTILINE)
+_FIRST_LINE = "#line 1\n"
 
 
-def measure_cuda_source(source: str, architecture: Architecture, build: Build) -> Measurement:
-    usable = (n for n in nvrtc.installed() if architecture.number in n.architecture_numbers)
-    compiler = next(usable, None)
-    if compiler is None:
-        return toolkits.no_compiler("NVRTC", architecture)
-    if header := find_escaping_include(source):
-        return foreign_header(header)
+def measure_cuda_source(
+    source: str,
+    architecture: Architecture,
+    build: Build,
+    preprocessing: Preprocessing,
+    session: Session,
+) -> Measurement:
+    """NVRTC goes first where it can, since it is quicker and needs no C++ compiler."""
+    route = _Route(architecture, build, preprocessing, session)
+    if not preprocessing.may_read_any_file:
+        return route.through_nvrtc(source)
+    first = None if _has_host_code(source) else route.through_nvrtc(source)
+    if first and not (first.is_repeatable and any(map(_may_be_nvrtcs_own, first.problems))):
+        return first
     try:
+        return route.through_nvcc(source)
+    except nvcc.UnusableError as error:
+        result = first or route.through_nvrtc(source)
+        problems = (_blamed_on_nvcc(problem, error) for problem in result.problems)
+        return replace(result, problems=tuple(problems), is_repeatable=False)
+
+
+def _has_host_code(source: str) -> bool:
+    return _HOST_CODE.search(without_comments(source)) is not None
+
+
+def _may_be_nvrtcs_own(problem: Problem) -> bool:
+    return problem.rule in (Rule.COMPILATION, Rule.UNSUPPORTED)
+
+
+def _blamed_on_nvcc(problem: Problem, error: nvcc.UnusableError) -> Problem:
+    if problem.rule is not Rule.UNSUPPORTED or problem.kernel:
+        return problem
+    return replace(problem, reason=f"{problem.reason}; nvcc could not be used: {error}")
+
+
+@dataclass(frozen=True)
+class _Route:
+    architecture: Architecture
+    build: Build
+    preprocessing: Preprocessing
+    session: Session
+
+    def through_nvrtc(self, source: str) -> Measurement:
+        compiler = next(self._usable(nvrtc.installed(self.session)), None)
+        if compiler is None:
+            return toolkits.no_compiler("NVRTC", self.architecture)
+        build, preprocessing = self.build, self.preprocessing
+
+        def compile_after(preamble: str, text: str) -> Compilation:
+            whole = preamble + preprocessing.directives + _FIRST_LINE + text
+            return nvrtc.compile_to_ptx(
+                compiler, whole, self.architecture, build.nvrtc_options, preprocessing, self.session
+            )
+
+        def compile_(text: str) -> Compilation:
+            result = compile_after(build.preamble, text)
+            if result.ptx is None and build.implicit_headers and "is undefined" in result.log:
+                return compile_after(build.implicit_headers, text)
+            return result
+
         # The driver's header is for host code only, and NVRTC cannot compile it.
-        return _measure(compiler, _DRIVER_HEADER.sub("", source), architecture, build)
-    except NvrtcError as error:
-        return unmeasured(f"NVRTC failed: {error}", "reinstall NVIDIA's compilers")
+        result = self._measure(compiler, compile_, _DRIVER_HEADER.sub("", source))
+        has_failed = any(p.rule is Rule.COMPILATION or not p.kernel for p in result.problems)
+        if has_failed and result.is_repeatable and _has_host_code(source):
+            return _HOST_CODE_UNMEASURED
+        return result
+
+    def through_nvcc(self, source: str) -> Measurement:
+        failure = nvcc.UnusableError(f"none that compiles for {self.architecture} is installed")
+        for compiler in self._usable(nvcc.installed(self.session)):
+
+            def compile_(text: str, compiler: Compiler = compiler) -> Compilation:
+                whole = self.preprocessing.directives + _FIRST_LINE + text
+                return nvcc.compile_to_ptx(
+                    compiler, whole, self.architecture, self.preprocessing, self.session
+                )
+
+            try:
+                return self._measure(compiler, compile_, source)
+            except nvcc.UnusableError as error:
+                failure = error
+        raise failure
+
+    def _usable(self, compilers: list[Compiler]) -> Iterator[Compiler]:
+        plain = Architecture(self.architecture.number)
+        return (compiler for compiler in compilers if plain in compiler.architectures)
+
+    def _measure(
+        self, compiler: Compiler, compile_: Callable[[str], Compilation], source: str
+    ) -> Measurement:
+        result = measure_isolating(
+            compiler.name, kernel_spans, source, lambda text: self._what_compiles(compile_, text)
+        )
+        return replace(result, compiler=result.compiler and f"{compiler} and {result.compiler}")
+
+    def _what_compiles(self, compile_: Callable[[str], Compilation], source: str) -> Measurement:
+        """Take out each kernel that is refused and try again, so that the rest are measured."""
+        problems: dict[str | None, Problem] = {}
+        while (result := compile_(source)).ptx is None:
+            if not problems and (excuse := excuse_for(result.log, self.preprocessing)):
+                return excuse
+            refused = refused_kernels(source, result.log)
+            if None in refused or refused.keys() <= problems.keys():
+                # After the first round, a new error may only be a call to what was taken out.
+                return Measurement(problems=tuple((problems or refused).values()))
+            problems = refused | problems
+            source = kernel_spans.without_kernels(source, refused)
+        rest = measure_ptx(result.ptx, self.architecture, self.session, *self.build.ptxas_options)
+        unseen = _uninstantiated(source, result.ptx)
+        return replace(rest, problems=(*problems.values(), *rest.problems, *unseen))
 
 
-def _measure(compiler: Nvrtc, source: str, architecture: Architecture, build: Build) -> Measurement:
-    """Take out each kernel that is refused and try again, so that the rest are still measured."""
-    problems: dict[str | None, Problem] = {}
-    while True:
-        result = compiler.compile(build.preamble + source, architecture, *build.nvrtc_options)
-        if result.ptx is not None:
-            rest = measure_ptx(result.ptx, architecture, *build.ptxas_options)
-            unseen = _uninstantiated(source, rest) if rest.usages else ()
-            return Measurement(rest.usages, (*problems.values(), *rest.problems, *unseen))
-        if excuse := _beyond_nvrtc(source, result.log):
-            return excuse
-        if build.implicit_headers and "is undefined" in result.log:
-            build = replace(build, preamble=build.implicit_headers, implicit_headers="")
-            continue
-        refused = _refused_kernels(source, result.log)
-        is_hopeless = None in refused or refused.keys() <= problems.keys()
-        problems = refused | problems
-        if is_hopeless:
-            return Measurement(problems=tuple(problems.values()))
-        source = without_kernels(source, refused)
+_HOST_CODE_UNMEASURED = unmeasured(
+    "its source has host code, which NVRTC does not compile",
+    "scan it as a file on disk where nvcc and a C++ compiler are installed, or scan the built code",
+)
 
 
-def _uninstantiated(source: str, measurement: Measurement) -> Iterator[Problem]:
-    for name in dict.fromkeys(span.name for span in find_kernels(source) if span.is_template):
-        if not any(f"{len(name)}{name}I" in usage.kernel for usage in measurement.usages):
+def _uninstantiated(source: str, ptx: str) -> Iterator[Problem]:
+    spans = kernel_spans.find_kernels(source) if "template" in source else ()
+    for name in dict.fromkeys(span.name for span in spans if span.is_template):
+        if f"{len(name)}{name}I" not in ptx:
             yield Problem(
                 Rule.UNSUPPORTED,
                 Severity.UNCHECKED,
@@ -76,28 +153,3 @@ def _uninstantiated(source: str, measurement: Measurement) -> Iterator[Problem]:
                 "instantiate it explicitly, or scan the compiled code",
                 name,
             )
-
-
-def _beyond_nvrtc(source: str, log: str) -> Measurement | None:
-    """Failures that the real build may not share."""
-    if header := _MISSING_HEADER.search(log):
-        return foreign_header(header[1])
-    if _HOST_CODE.search(source):
-        return unmeasured(
-            "its source has host code, which NVRTC does not compile",
-            "compile it with `nvcc -cubin` and scan the result",
-        )
-    return None
-
-
-def _refused_kernels(source: str, log: str) -> dict[str | None, Problem]:
-    """The first error in each kernel, and under None the first that is in no kernel."""
-    owners = {line: span.name for span in find_kernels(source) for line in span.lines}
-    refused: dict[str | None, Problem] = {}
-    for file, line, message, caret_indent in _ERROR.findall(log):
-        is_in_source = file == nvrtc.SOURCE_NAME
-        kernel = owners.get(int(line)) if is_in_source else None
-        text = located(message, source, int(line), len(caret_indent)) if is_in_source else message
-        problem = parse_refusal(message) or compilation_error(text, kernel)
-        refused.setdefault(kernel, problem)
-    return refused or {None: compilation_error(" ".join(log.split())[:300])}

@@ -32,6 +32,11 @@ def find_toolkits() -> list[Toolkit]:
     return list(dict.fromkeys([*_wheel_toolkits(), *_installed_toolkits()]))
 
 
+def find_programs(name: str) -> list[tuple[Path, Toolkit]]:
+    patterns = (f"bin/{name}", f"bin/{name}.exe")
+    return [(path, toolkit) for toolkit in find_toolkits() for path in toolkit.find(*patterns)]
+
+
 def _wheel_toolkits() -> Iterator[Toolkit]:
     package = importlib.util.find_spec("nvidia")
     for folder in map(Path, (package and package.submodule_search_locations) or ()):
@@ -41,8 +46,8 @@ def _wheel_toolkits() -> Iterator[Toolkit]:
 
 def _installed_toolkits() -> Iterator[Toolkit]:
     roots = [Path(text) for name in ("CUDA_HOME", "CUDA_PATH") if (text := os.environ.get(name))]
-    if ptxas := shutil.which("ptxas"):
-        roots.append(Path(ptxas).resolve().parent.parent)
+    programs = filter(None, map(shutil.which, ("ptxas", "nvcc")))
+    roots += [Path(program).resolve().parent.parent for program in programs]
     for root in (*roots, Path("/usr/local/cuda")):
         if root.is_dir():
             yield Toolkit((root.resolve(),))

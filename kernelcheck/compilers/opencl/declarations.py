@@ -15,7 +15,7 @@ _REQUIRED_SIZE = re.compile(rf"{_ATTRIBUTE}\((\d+), (\d+), (\d+)\)")
 
 
 def required_block(kernel: Node, unit: Unit) -> Extent | None:
-    if _ATTRIBUTE not in unit.source:
+    if _ATTRIBUTE not in unit.all_text:
         return None
     # Clang does not print an attribute that a definition has from its prototype.
     match = _REQUIRED_SIZE.search(

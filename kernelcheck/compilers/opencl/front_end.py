@@ -1,33 +1,33 @@
 """Parsing with libclang, and the few calls that its Python bindings leave out."""
 
 import ctypes
-import threading
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
 from clang import cindex
 
 from kernelcheck.compilers.opencl.prelude import prelude
+from kernelcheck.support.files import decode_text
+from kernelcheck.vocabulary.preprocessing import SEALED, SOURCE_STEM, Preprocessing
 
 Node = Any
 """A `cindex.Cursor`."""
 
-_SOURCE_NAME = "kernel.cl"
 _PRELUDE_NAME = "/kernelcheck/prelude.h"
 _ARGUMENTS = (
     *("-x", "cl", "-cl-no-stdinc", "-nostdinc", "-Xclang", "-fdeclare-opencl-builtins"),
     # Under SPIR, libclang reports one calling convention for kernels and plain functions alike.
     *("-target", "x86_64-unknown-unknown", "-U__x86_64__", "-U__SSE__", "-U__SSE2__"),
-    *("-ivfsoverlay", str(Path(__file__).with_name("no_files.yaml")), "-include", _PRELUDE_NAME),
+    *("-include", _PRELUDE_NAME),
     # Looking for warnings is a large part of the time. Drivers embed older Clangs, so those that
     # have since become errors are silenced too, except a call to a function that does not exist.
     *("-Wno-everything", "-Wdeprecated-pragma", "-Werror=implicit-function-declaration"),
     "-fbracket-depth=1024",
 )
-_SETUP_LOCK = threading.Lock()  # Making an index also sets up LLVM's process-wide tables.
+_NO_FILES = ("-ivfsoverlay", str(Path(__file__).with_name("no_files.yaml")))
 _KERNEL_CALLING_CONVENTION = 200
 _LOCAL_ADDRESS_SPACE, _CONSTANT_ADDRESS_SPACE = 2, 3
 _PRINT_WITHOUT_BODY = 17
@@ -54,11 +54,17 @@ class Dialect:
     """Macros that a driver may define, set as an OpenCL 3.0 driver would."""
     version: str = "CL1.2"
     """What a driver uses when it is given no `-cl-std`, and TVM gives it none."""
+    preprocessing: Preprocessing = SEALED
+
+    @property
+    def source_path(self) -> str:
+        return f"{self.preprocessing.source_folder}/{SOURCE_STEM}.cl"
 
 
 @dataclass(frozen=True)
 class Diagnostic:
     text: str
+    path: str
     line: int
     column: int
 
@@ -66,6 +72,8 @@ class Diagnostic:
 @dataclass(frozen=True)
 class Unit:
     source: str
+    headers: Mapping[str, bytes]
+    """The user's own, by path."""
     dialect: Dialect
     functions: tuple[Node, ...]
     variables: tuple[Node, ...]
@@ -74,21 +82,34 @@ class Unit:
     tested_extensions: frozenset[str]
     """The enabled extensions whose macros the preprocessor really consulted."""
 
+    @cached_property
+    def all_text(self) -> str:
+        """To look for a word in, before doing something slow about it."""
+        headers = map(decode_text, self.headers.values())
+        return "\n".join([self.dialect.preprocessing.directives, self.source, *headers])
 
-def parse(source: str, dialect: Dialect) -> Unit:
+
+def parse(source: str, dialect: Dialect, edited: Mapping[str, bytes] | None = None) -> Unit:
+    """`edited` are headers to be read in place of those on disk."""
+    preprocessing = dialect.preprocessing
     arguments = [*_ARGUMENTS, f"-cl-std={dialect.version}"]
+    arguments += [f"-I{folder}" for folder in preprocessing.include_folders]
+    arguments += () if preprocessing.reads_files else _NO_FILES
     for name in sorted(dialect.disabled):
         arguments += ["-Xclang", f"-cl-ext=-{name}"]
     defined = "".join(
         f"\n#undef {name}\n#define {name} 300" for name in sorted(dialect.device_macros)
     )
     files = [
-        (_SOURCE_NAME, source),
-        (_PRELUDE_NAME, prelude() + defined + _watched(dialect.enabled)),
+        (dialect.source_path, source),
+        (
+            _PRELUDE_NAME,
+            f"{prelude()}{defined}{_watched(dialect.enabled)}\n{preprocessing.directives}",
+        ),
+        *(edited or {}).items(),
     ]
-    with _SETUP_LOCK:
-        index = cindex.Index.create()
-    unit = index.parse(_SOURCE_NAME, arguments, files)
+    unit = cindex.Index.create().parse(dialect.source_path, arguments, files)
+    included = {each.include.name for each in unit.get_includes()} - {_PRELUDE_NAME}
     diagnostics = list(unit.diagnostics)
     consulted = " ".join(d.spelling for d in diagnostics if d.option == "-Wdeprecated-pragma")
     definitions = [
@@ -98,16 +119,21 @@ def parse(source: str, dialect: Dialect) -> Unit:
     ]
     return Unit(
         source,
+        {path: Path(path).read_bytes() for path in sorted(included) if Path(path).is_file()},
         dialect,
         functions=tuple(n for n in definitions if n.kind == cindex.CursorKind.FUNCTION_DECL),
         variables=tuple(n for n in definitions if n.kind == cindex.CursorKind.VAR_DECL),
         errors=tuple(
-            Diagnostic(d.spelling, d.location.line, d.location.column)
+            Diagnostic(d.spelling, path_of(d.location), d.location.line, d.location.column)
             for d in diagnostics
             if d.severity >= cindex.Diagnostic.Error
         ),
         tested_extensions=frozenset(name for name in dialect.enabled if f"'{name}'" in consulted),
     )
+
+
+def path_of(location: Any) -> str:
+    return str(location.file.name) if location.file else ""
 
 
 def _watched(macros: Iterable[str]) -> str:
@@ -141,7 +167,7 @@ def _visit(node: Node, collector: Any) -> list[Node]:
 
 @cache
 def _visit_children() -> Any:
-    # Keeping the interpreter's lock saves handing it to another thread and back at every node.
+    # Keeping the interpreter's lock saves giving it up and taking it back at every node.
     visitor = cindex.callbacks["cursor_visit"]
     prototype = ctypes.PYFUNCTYPE(ctypes.c_uint, cindex.Cursor, visitor, ctypes.py_object)
     return prototype(("clang_visitChildren", _library()))

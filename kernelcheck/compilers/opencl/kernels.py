@@ -1,8 +1,5 @@
 """The usage of each kernel in a program that parsed."""
 
-import threading
-from dataclasses import replace
-
 from kernelcheck.compilers.opencl import declarations, front_end
 from kernelcheck.compilers.opencl.accesses import AccessFinder
 from kernelcheck.compilers.opencl.front_end import Node, Unit, identity
@@ -15,23 +12,19 @@ from kernelcheck.compilers.opencl.local_buffers import (
 )
 from kernelcheck.vocabulary.usage import Usage
 
-# A walk holds the interpreter's lock nearly throughout, so two at once only slow each other.
-_WALK_LOCK = threading.Lock()
-
 
 def measure_kernels(unit: Unit) -> tuple[Usage, ...]:
     kernels = [function for function in unit.functions if front_end.is_kernel(function)]
     usages = [_declared_usage(kernel, unit) for kernel in kernels]
-    tables = declarations.constant_tables(unit) if "constant" in unit.source else []
+    tables = declarations.constant_tables(unit) if "constant" in unit.all_text else []
     # Following every access is the slow part, and most kernels have nothing to follow.
     if not tables and not any(any(local_variables(kernel)) for kernel in kernels):
         return tuple(usages)
     alignments = attribute_alignments(unit)
     for index, kernel in enumerate(kernels):
-        with _WALK_LOCK:
-            finder = AccessFinder(kernel)
+        finder = AccessFinder(kernel)
         static_bytes, buffers = local_buffers(finder, alignments)
-        usage = replace(usages[index], static_shared_bytes=static_bytes, buffers=buffers)
+        usage = usages[index]._replace(static_shared_bytes=static_bytes, buffers=buffers)
         usages[index] = _with_constants(usage, finder, tables)
     return tuple(usages)
 
@@ -52,8 +45,7 @@ def _with_constants(usage: Usage, finder: AccessFinder, tables: list[Node]) -> U
     read = [table for table in tables if identity(table) in observed]
     # With constant indices alone, the values are folded into the code and the table goes.
     kept = [t for t in read if None in map(constant_element, finder.accesses[identity(t)])]
-    return replace(
-        usage,
+    return usage._replace(
         constant_bytes=sum(table.type.get_size() for table in kept),
         largest_constant_bytes=max((table.type.get_size() for table in kept), default=0),
     )

@@ -115,20 +115,21 @@ def attribute_alignments(unit: Unit) -> dict[tuple[str, str], int]:
     source is parsed again with an `__alignof__` after each such declaration.
     """
     probes = sorted(
-        (statement.extent.end.offset, variable.spelling)
+        (front_end.path_of(statement.extent.end), statement.extent.end.offset, variable.spelling)
         for function in unit.functions
         for statement, variable in local_variables(function)
         if any(child.kind == CursorKind.ALIGNED_ATTR for child in children(variable))
     )
     if not probes:
         return {}
-    source = unit.source.encode()
-    for offset, name in reversed(probes):
+    files = {**unit.headers, unit.dialect.source_path: unit.source.encode()}
+    for path, offset, name in reversed(probes):
         probe = f" enum {{ {_ALIGNMENT_PROBE}{name} = __alignof__({name}) }};"
-        source = source[:offset] + probe.encode() + source[offset:]
+        files[path] = files[path][:offset] + probe.encode() + files[path][offset:]
+    source = files.pop(unit.dialect.source_path)
     return {
         (function.spelling, node.spelling.removeprefix(_ALIGNMENT_PROBE)): node.enum_value
-        for function in front_end.parse(source.decode(), unit.dialect).functions
+        for function in front_end.parse(source.decode(), unit.dialect, files).functions
         for statement in children(children(function)[-1])
         if statement.kind == CursorKind.DECL_STMT
         for node in statement.walk_preorder()

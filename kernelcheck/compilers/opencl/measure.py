@@ -3,13 +3,12 @@
 import re
 from dataclasses import replace
 
-from clang.cindex import TranslationUnitLoadError
-
 from kernelcheck.compilers.measurement import (
     Measurement,
     compilation_error,
-    foreign_header,
     located,
+    located_in_header,
+    missing_header,
     unmeasured,
 )
 from kernelcheck.compilers.opencl import front_end
@@ -17,6 +16,7 @@ from kernelcheck.compilers.opencl.front_end import Dialect, Unit
 from kernelcheck.compilers.opencl.kernels import measure_kernels
 from kernelcheck.vocabulary.devices import Extensions
 from kernelcheck.vocabulary.findings import Problem, Rule, Severity
+from kernelcheck.vocabulary.preprocessing import SEALED, Preprocessing
 
 _VENDOR = r"(?:amd|nv|intel|arm|qcom|img|apple|APPLE)"
 _CONDITIONAL = re.compile(r"^[ \t]*#[ \t]*(?:el)?if(?:.*\\\r?\n)*.*", re.MULTILINE)
@@ -34,18 +34,20 @@ _MISSING_HEADER = re.compile(r"('.*') file not found")
 _TYPE_EXTENSIONS = {"cl_khr_fp16": "half", "cl_khr_fp64": "double"}
 
 
-def measure_opencl(source: str, extensions: Extensions | None) -> Measurement:
-    """With `extensions` of None there is no device, and any setting that compiles will do."""
-    try:
-        return _measure(source, extensions)
-    except TranslationUnitLoadError:
-        return unmeasured("Clang crashed on its source", "test it on the device")
+def measure_opencl(
+    source: str, extensions: Extensions | None, preprocessing: Preprocessing = SEALED
+) -> Measurement:
+    """With `extensions` of None there is no device, and any setting that compiles will do.
 
-
-def _measure(source: str, extensions: Extensions | None) -> Measurement:
+    Runs in a worker process, since Clang can crash or hang.
+    """
     known = extensions or Extensions()
-    unstated = _relevant_extensions(source) - known.present - known.absent
-    unit = front_end.parse(source, Dialect(known.present | unstated, known.absent))
+    dialect = Dialect(known.present, known.absent, preprocessing=preprocessing)
+    text = preprocessing.directives + source
+    if preprocessing.reads_files and "include" in text:
+        text = front_end.parse(source, dialect).all_text
+    unstated = _relevant_extensions(text) - known.present - known.absent
+    unit = front_end.parse(source, replace(dialect, enabled=known.present | unstated))
     measurement = _measure_unit(unit)
     if extensions is not None and (caveat := _depends_on_the_driver(unit, measurement)):
         return caveat
@@ -53,7 +55,8 @@ def _measure(source: str, extensions: Extensions | None) -> Measurement:
     open_questions = unstated & (unit.tested_extensions | _TYPE_EXTENSIONS.keys())
     if not open_questions or (extensions is None and not unit.errors):
         return measurement
-    dialect = Dialect(unit.dialect.enabled - open_questions, known.absent | open_questions)
+    enabled, disabled = unit.dialect.enabled - open_questions, known.absent | open_questions
+    dialect = replace(dialect, enabled=enabled, disabled=disabled)
     other_unit = front_end.parse(source, dialect)
     if unit.errors and other_unit.errors:
         return measurement
@@ -72,7 +75,7 @@ def _measure(source: str, extensions: Extensions | None) -> Measurement:
 
 def _depends_on_the_driver(unit: Unit, measurement: Measurement) -> Measurement | None:
     """Profiles do not say which OpenCL version a driver has, or which macros of its own."""
-    tested = frozenset(_DRIVER_MACRO.findall(" ".join(_CONDITIONAL.findall(unit.source))))
+    tested = frozenset(_DRIVER_MACRO.findall(" ".join(_CONDITIONAL.findall(unit.all_text))))
     if not tested:
         return None
     other_unit = front_end.parse(unit.source, replace(unit.dialect, device_macros=tested))
@@ -106,8 +109,9 @@ def _with_missing_extensions(unit: Unit) -> Measurement | None:
     standard_first = sorted(lacking, key=lambda name: (not name.startswith("cl_khr_"), name))
     standard = {name for name in lacking if name.startswith("cl_khr_")}
     for needed in (*({name} for name in standard_first), standard, lacking):
+        enabled, disabled = unit.dialect.enabled | needed, lacking - needed
         granted = front_end.parse(
-            unit.source, Dialect(unit.dialect.enabled | needed, lacking - needed)
+            unit.source, replace(unit.dialect, enabled=enabled, disabled=disabled)
         )
         if not granted.errors:
             problem = Problem(
@@ -135,9 +139,9 @@ def _beyond_the_front_end(unit: Unit) -> Measurement | None:
     """Errors that the device's own compiler may not share."""
     first = unit.errors[0].text
     if header := _MISSING_HEADER.fullmatch(unit.errors[-1].text):
-        return foreign_header(header[1])
+        return missing_header(header[1], unit.dialect.preprocessing)
     is_vendor_built_in = _UNKNOWN_TO_THE_FRONT_END.search(first) and (
-        _VENDOR_NAME.search(first) or _VENDOR_PRAGMA.search(unit.source)
+        _VENDOR_NAME.search(first) or _VENDOR_PRAGMA.search(unit.all_text)
     )
     if is_vendor_built_in or _INLINE_ASSEMBLY.search(first):
         return unmeasured(
@@ -154,11 +158,14 @@ def _refused(unit: Unit) -> Measurement:
         error: kernel.spelling
         for kernel in kernels
         for error in unit.errors
-        if kernel.extent.start.line <= error.line <= kernel.extent.end.line
+        if error.path == front_end.path_of(kernel.location)
+        and kernel.extent.start.line <= error.line <= kernel.extent.end.line
     }
-    problem = compilation_error(
-        located(first.text, unit.source, first.line, first.column), broken.get(first)
-    )
+    if first.path in unit.headers:
+        diagnostic = located_in_header(first.text, first.path, first.line)
+    else:
+        diagnostic = located(first.text, unit.source, first.line, first.column)
+    problem = compilation_error(diagnostic, broken.get(first))
     if len(broken) < len(set(unit.errors)):
         return Measurement(problems=(problem,))
     sound = tuple(

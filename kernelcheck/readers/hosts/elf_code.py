@@ -17,7 +17,7 @@ from kernelcheck.readers.hosts.code import (
     Section,
     lay_out,
 )
-from kernelcheck.readers.hosts.elf import opened
+from kernelcheck.readers.hosts.elf_library import opened
 
 _PROCESSORS = {"EM_X86_64": Processor.X86_64, "EM_AARCH64": Processor.AARCH64}
 _STT_FUNC = 2

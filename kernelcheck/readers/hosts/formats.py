@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from kernelcheck.readers.binary import Region
-from kernelcheck.readers.hosts import coff, macho, macho_code, pe
+from kernelcheck.readers.hosts import elf
 from kernelcheck.readers.hosts.code import HostCode
 
 
@@ -17,9 +17,10 @@ class HostFormat:
 def host_format(file: Region) -> HostFormat | None:
     head = file.peek(64)
     if head.startswith(b"\x7fELF"):
-        from kernelcheck.readers.hosts import elf, elf_code
+        return HostFormat(elf.find_symbols, elf.load_code)
 
-        return HostFormat(elf.find_symbols, elf_code.load_code)
+    from kernelcheck.readers.hosts import coff, macho, macho_code, pe
+
     if pe.is_image(file):
         return HostFormat(pe.find_symbols, pe.load_code)
     if macho.is_image(head):

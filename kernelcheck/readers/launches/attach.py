@@ -2,17 +2,27 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from typing import Any
 
 from kernelcheck.readers.binary import Region
 from kernelcheck.readers.hosts.formats import host_format
-from kernelcheck.readers.launches import c_host
 from kernelcheck.readers.launches.signatures import PackedCall, argument_count, to_launch
-from kernelcheck.vocabulary.launches import Launch, Signature
+from kernelcheck.support.cache import Cache, key_of
+from kernelcheck.vocabulary.launches import Launch, Signature, Unfixed
 from kernelcheck.vocabulary.modules import Kernel, Module
 
 _SET_DEVICE = b"__tvm_set_device"
 _CUDA_HOST_LAUNCH = b"tvm_cuda_host_launch"
+
+_Launches = dict[str, list[Launch]]
+
+
+@dataclass(frozen=True)
+class Host:
+    file: Region
+    code: Sequence[Region]
+    """All of the file but its blobs, whose weights would take long to hash."""
 
 
 def launches_kernels(file: Region) -> bool:
@@ -20,32 +30,67 @@ def launches_kernels(file: Region) -> bool:
     return file.contains(_SET_DEVICE) or file.contains(_CUDA_HOST_LAUNCH)
 
 
-def attach_launches(module: Module, hosts: Sequence[Region]) -> Module:
-    """Kernels whose launches are not found keep the unknown launch that they were read with."""
-    awaiting = [k for p in module.programs for k in p.kernels if _is_awaiting_its_host(k)]
-    if not awaiting or not hosts:
-        return module
+def awaits_its_host(module: Module) -> bool:
+    return any(_is_awaiting(kernel) for program in module.programs for kernel in program.kernels)
+
+
+def attach_launches(modules: list[Module], hosts: Sequence[Host], cache: Cache) -> list[Module]:
+    """A kernel whose launches are not found is left with an unknown one, if a host names it."""
+    awaiting = [k for m in modules for p in m.programs for k in p.kernels if _is_awaiting(k)]
+    if not awaiting:
+        return modules
     # Two blobs in one binary can use the same name, and a call does not say which it means.
     counts = Counter(kernel.name for kernel in awaiting)
     signatures = {k.name: k.signature for k in awaiting if k.signature and counts[k.name] == 1}
-    found = _find_launches(hosts, signatures)
+    found = _remembered_launches(hosts, signatures, cache)
 
     def attached(kernel: Kernel) -> Kernel:
-        if kernel.name in found and _is_awaiting_its_host(kernel):
-            return replace(kernel, launches=tuple(dict.fromkeys(found[kernel.name])))
-        return kernel
+        if not _is_awaiting(kernel) or kernel.signature is None:
+            return kernel
+        if kernel.name in found:
+            return kernel._replace(launches=tuple(dict.fromkeys(found[kernel.name])))
+        if kernel.launches or not any(host.file.contains(kernel.name.encode()) for host in hosts):
+            return kernel
+        return kernel._replace(launches=(to_launch(kernel.signature),))
 
-    programs = (replace(p, kernels=tuple(map(attached, p.kernels))) for p in module.programs)
-    return replace(module, programs=tuple(programs))
+    return [
+        replace(
+            m, programs=tuple(replace(p, kernels=(*map(attached, p.kernels),)) for p in m.programs)
+        )
+        for m in modules
+    ]
 
 
-def _is_awaiting_its_host(kernel: Kernel) -> bool:
-    return kernel.signature is not None and kernel.launches == (to_launch(kernel.signature),)
+def _is_awaiting(kernel: Kernel) -> bool:
+    return kernel.signature is not None and kernel.launches in ((), (to_launch(kernel.signature),))
 
 
-def _find_launches(
-    hosts: Sequence[Region], signatures: dict[str, Signature]
-) -> dict[str, list[Launch]]:
+def _remembered_launches(
+    hosts: Sequence[Host], signatures: dict[str, Signature], cache: Cache
+) -> _Launches:
+    code = (chunk for host in hosts for part in host.code for chunk in part.chunks())
+    key = key_of("launches", signatures, [host.file.size for host in hosts], contents=code)
+    if (stored := cache.load(key)) is not None:
+        return {name: [*map(_from_json, launches)] for name, launches in stored.items()}
+    found = _find_launches([host.file for host in hosts], signatures)
+    cache.store(key, {name: [*map(_to_json, launches)] for name, launches in found.items()})
+    return found
+
+
+def _to_json(launch: Launch) -> list[int | str]:
+    return [size if isinstance(size, int) else size.name for size in launch.sizes]
+
+
+def _from_json(stored: list[Any]) -> Launch:
+    x, y, z, u, v, w, dynamic = (
+        size if isinstance(size, int) else Unfixed[size] for size in stored
+    )
+    return Launch((x, y, z), (u, v, w), dynamic)
+
+
+def _find_launches(hosts: Sequence[Region], signatures: dict[str, Signature]) -> _Launches:
+    from kernelcheck.readers.launches import c_host
+
     found = defaultdict(list)
     calls: list[PackedCall] = []
     for host in hosts:

@@ -1,159 +1,195 @@
 """Resource figures straight from a cubin.
 
-The ELF tables are unpacked by hand: a cubin has several sections for each kernel, and an object
-for every section makes a general library five times slower on NVIDIA's large libraries.
+This is the inner loop of a scan of a large library: tens of thousands of kernels, with several
+sections and dozens of attributes each. So the tables are unpacked whole, and not record by record.
 """
 
+import re
 import struct
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import compress
 from math import prod
-from typing import NamedTuple
+from typing import Any
 
 from kernelcheck.readers.binary import DamagedError, Region
+from kernelcheck.readers.hosts.elf_tables import machine_of
 from kernelcheck.vocabulary.architecture import Architecture
+from kernelcheck.vocabulary.findings import Problem, Rule, Severity
 from kernelcheck.vocabulary.launches import Extent
 from kernelcheck.vocabulary.modules import CodeKind, Image
 from kernelcheck.vocabulary.usage import Usage
 
+UNLINKED = Problem(
+    Rule.UNSUPPORTED,
+    Severity.UNCHECKED,
+    "its device code is not linked yet, and linking can add registers, stack and shared memory",
+    "scan the library or executable that it is linked into",
+)
+_32_BIT = Problem(
+    Rule.UNSUPPORTED, Severity.UNCHECKED, "32-bit cubins are not read", "scan a 64-bit build"
+)
+
 _EM_CUDA = 190
 _ET_EXEC = 2
 _ELFCLASS64 = 2
-_STO_CUDA_ENTRY = 0x10
+_ST_OTHER = 5
+_ENTRY_FLAG_ALONE = bytes(value & 0x10 for value in range(256))
 _EIATTR_MAX_THREADS = 0x05
 _EIATTR_REQNTID = 0x10
-_EIATTR_MIN_STACK_SIZE = 0x12
 _EIATTR_CBANK_PARAM_SIZE = 0x19
-_EIATTR_REGCOUNT = 0x2F
 _EIATTR_NUM_BARRIERS = 0x4C
 _COMPAT_ARCHITECTURE_SPECIFIC = 0x09
 _UNKNOWN_STACK = 0xFFFFFFFF
 _FORMAT_WITH_BODY = 4
-_SECTION_LAYOUT = "<I4xQ8xQQ24x"
-_SYMBOL_LAYOUT = "<IxBH16x"
+_SECTION = struct.Struct("<I4xQ8xQQ24x")
+_SYMBOL = struct.Struct("<I2xH16x")
+_SYMBOL_AND_FIGURE = struct.Struct("<II")
+# EIATTR_REGCOUNT and EIATTR_MIN_STACK_SIZE. A figure that happened to look like such a header would
+# be followed by a real one, which as a symbol's index is over half a million, and so names none.
+_REGISTER_COUNT = re.compile(rb"\x04\x2f\x08\0(?=(.{8}))", re.DOTALL)
+_STACK_SIZE = re.compile(rb"\x04\x12\x08\0(?=(.{8}))", re.DOTALL)
+_EXTENT = struct.Struct("<4xIII")
+_LISTED_SECTIONS = (b".nv.shared.", b".nv.info\0", b".nv.compat", b".symtab", b".strtab")
+_JUDGED_SECTIONS = (b".nv.info.", b".nv.constant3", *_LISTED_SECTIONS)
+_SH_TYPE = 4
+# The low bytes of the listed sections' types. Shared memory's differs in an unlinked cubin.
+_LISTED_TYPES = bytes(value in (0x08, 0x0A, 0x00, 0x86, 0x02, 0x03) for value in range(256))
+_ABSENT = (0, 0)
 
 # From sm_90 the linker counts the driver's own kilobyte into each kernel's shared section.
 _RESERVED_SHARED_BYTES = 1024
 _FIRST_WITH_RESERVED_SHARED = 90
 
 
-class _Section(NamedTuple):
-    offset: int
-    size: int
-    flags: int
-
-    def contents(self, file: Region) -> Region:
-        return file.part(self.offset, self.size, "a section of the cubin")
-
-
-_ABSENT = _Section(0, 0, 0)
-
-
 def is_cubin(head: bytes) -> bool:
-    return head.startswith(b"\x7fELF") and int.from_bytes(head[18:20], "little") == _EM_CUDA
+    return machine_of(head) == _EM_CUDA
 
 
-def read_cubin(file: Region, suffix: str = "") -> Image:
-    """`suffix` comes from the enclosing fatbin, since a cubin's header does not record `f`."""
-    if not is_cubin(file.peek(20)):
+def read_cubin(file: Region, is_to_be_judged: bool = True) -> Image:
+    """To only list its kernels, their bounds, parameters and constants are left out."""
+    data = file.read()
+    if not is_cubin(data[:20]):
         raise DamagedError("its CUDA machine code is not a cubin")
-    if file.unpack("4xB")[0] != _ELFCLASS64:
-        return Image(CodeKind.OPAQUE)
-    sections = _read_sections(file)
-    architecture = _read_architecture(file, sections)
-    if file.unpack("<16xH")[0] != _ET_EXEC:
-        # Linking adds the shared memory of whatever a kernel calls, so the figures are not final.
-        return Image(CodeKind.OPAQUE)
-    return Image(
-        CodeKind.CUBIN,
-        architecture=Architecture(architecture.number, suffix or architecture.suffix),
-        usages=tuple(_read_usages(file, sections, architecture)),
-    )
+    word_class, elf_type = file.unpack("<4xB11xH")
+    if word_class != _ELFCLASS64:
+        architecture = Architecture(file.unpack("<36xB")[0])
+        return Image(CodeKind.CUBIN, architecture=architecture, caveat=_32_BIT)
+    try:
+        cubin = _Cubin(data, is_to_be_judged)
+        architecture = cubin.architecture()
+        is_linked = elf_type == _ET_EXEC
+        has_reserve = is_linked and architecture.number >= _FIRST_WITH_RESERVED_SHARED
+        usages = tuple(cubin.usages(_RESERVED_SHARED_BYTES if has_reserve else 0))
+    except (struct.error, LookupError, ValueError) as error:
+        raise DamagedError("a table in the cubin points outside it") from error
+    caveat = UNLINKED if usages and not is_linked else None
+    return Image(CodeKind.CUBIN, architecture=architecture, usages=usages, caveat=caveat)
 
 
-def _read_sections(file: Region) -> dict[bytes, _Section]:
-    segments_offset, table_offset, segment_bytes, segment_count, count, names_index = file.unpack(
-        "<32xQQ6xHH2xHH", what="the cubin's header"
-    )
-    file.part(segments_offset, segment_bytes * segment_count, "the cubin's segment table")
-    table = file.part(
-        table_offset, count * struct.calcsize(_SECTION_LAYOUT), "the cubin's section table"
-    )
-    rows = list(struct.iter_unpack(_SECTION_LAYOUT, table.read()))
-    if names_index >= len(rows):
-        raise DamagedError("the cubin has no table of section names")
-    names = file.part(*rows[names_index][2:])
-    return {
-        names.c_string(name): _Section(offset, size, flags) for name, flags, offset, size in rows
-    }
-
-
-def _read_architecture(file: Region, sections: dict[bytes, _Section]) -> Architecture:
-    abi_version, flags = file.unpack("<8xB39xI")
-    if abi_version < 8:
-        return Architecture(flags & 0xFF, "a" if flags & 0x800 else "")
-    # CUDA 12.9 marks `a` in the flags, and CUDA 13 in .nv.compat.
-    is_specific = flags & 0x8 or any(
-        attribute == _COMPAT_ARCHITECTURE_SPECIFIC and body[:1] == b"\x01"
-        for attribute, body in _attributes(sections.get(b".nv.compat", _ABSENT).contents(file))
-    )
-    return Architecture(flags >> 8 & 0xFF, "a" if is_specific else "")
-
-
-def _read_usages(
-    file: Region, sections: dict[bytes, _Section], architecture: Architecture
-) -> Iterator[Usage]:
-    figures = {}
-    for attribute, body in _attributes(sections.get(b".nv.info", _ABSENT).contents(file)):
-        if attribute in (_EIATTR_REGCOUNT, _EIATTR_MIN_STACK_SIZE) and len(body) == 8:
-            symbol, value = struct.unpack("<II", body)
-            figures[attribute, symbol] = value
-
-    reserved = _RESERVED_SHARED_BYTES if architecture.number >= _FIRST_WITH_RESERVED_SHARED else 0
-    for symbol, name in _kernel_symbols(file, sections):
-        own = dict(_attributes(sections.get(b".nv.info." + name, _ABSENT).contents(file)))
-        bounds = _extent(own.get(_EIATTR_MAX_THREADS))
-        shared = sections.get(b".nv.shared." + name, _ABSENT)
-        stack_bytes = figures.get((_EIATTR_MIN_STACK_SIZE, symbol))
-        yield Usage(
-            kernel=name.decode(errors="replace"),
-            static_shared_bytes=max(shared.size - reserved, 0),
-            registers=figures.get((_EIATTR_REGCOUNT, symbol)),
-            private_bytes=None if stack_bytes == _UNKNOWN_STACK else stack_bytes,
-            has_open_stack=stack_bytes == _UNKNOWN_STACK,
-            parameter_bytes=int.from_bytes(own.get(_EIATTR_CBANK_PARAM_SIZE, b""), "little"),
-            constant_bytes=sections.get(b".nv.constant3", _ABSENT).size,
-            # Before CUDA 13 the count is in the flags of the kernel's code section.
-            barriers=int.from_bytes(own.get(_EIATTR_NUM_BARRIERS, b""), "little")
-            or sections.get(b".text." + name, _ABSENT).flags >> 20 & 0x1F,
-            max_threads=prod(bounds) if bounds else None,
-            required_block=_extent(own.get(_EIATTR_REQNTID)),
+class _Cubin:
+    def __init__(self, data: bytes, is_to_be_judged: bool) -> None:
+        self._data = data
+        self._is_to_be_judged = is_to_be_judged
+        file = Region.of(data)
+        segments_at, table_at, segment_bytes, segment_count, count, names_index = file.unpack(
+            "<32xQQ6xHH2xHH", what="the cubin's header"
         )
+        file.part(segments_at, segment_bytes * segment_count, "the cubin's segment table")
+        if table_at and not count:  # Too many for the header's field, so the first section says.
+            count = file.unpack("<32xQ", table_at)[0]
+        if names_index == 0xFFFF:
+            names_index = file.unpack("<40xI", table_at)[0]
+        table = file.part(table_at, count * _SECTION.size, "the cubin's section table").read()
+        self._rows = list(_SECTION.iter_unpack(table))
+        _, _, names_at, names_bytes = self._rows[names_index]
+        names = file.part(names_at, names_bytes, "the cubin's section names").read()
+        rows: Iterable[tuple[int, ...]] = self._rows
+        if not is_to_be_judged:
+            rows = compress(rows, table[_SH_TYPE :: _SECTION.size].translate(_LISTED_TYPES))
+        wanted = _JUDGED_SECTIONS if is_to_be_judged else _LISTED_SECTIONS
+        self._sections = {
+            names[name : names.index(0, name)]: (offset, size)
+            for name, _, offset, size in rows
+            if names.startswith(wanted, name)
+        }
+
+    def _contents(self, name: bytes) -> bytes:
+        offset, size = self._sections.get(name, _ABSENT)
+        contents = self._data[offset : offset + size]
+        if len(contents) < size:
+            raise DamagedError("a section of the cubin ends past its end")
+        return contents
+
+    def architecture(self) -> Architecture:
+        abi_version, flags = struct.unpack_from("<8xB39xI", self._data)
+        if abi_version < 8:
+            return Architecture(flags & 0xFF, "a" if flags & 0x800 else "")
+        # CUDA 12.9 marks `a` in the flags, and CUDA 13 in .nv.compat. Neither records `f`.
+        compat = self._contents(b".nv.compat")
+        marker = _last_positions(compat).get(_COMPAT_ARCHITECTURE_SPECIFIC)
+        is_specific = flags & 0x8 or _short_value(compat, marker) == 1
+        return Architecture(flags >> 8 & 0xFF, "a" if is_specific else "")
+
+    def usages(self, reserved_shared_bytes: int) -> Iterator[Usage]:
+        module_records = self._contents(b".nv.info")
+        registers = _figures_by_symbol(module_records, _REGISTER_COUNT)
+        stacks = _figures_by_symbol(module_records, _STACK_SIZE)
+        for symbol, name, code_section in self._kernels():
+            shared_bytes = self._sections.get(b".nv.shared." + name, _ABSENT)[1]
+            stack_bytes = stacks.get(symbol)
+            is_open = stack_bytes == _UNKNOWN_STACK
+            yield Usage(
+                name.decode(errors="replace"),
+                max(shared_bytes - reserved_shared_bytes, 0),
+                registers=registers.get(symbol),
+                private_bytes=None if is_open else stack_bytes,
+                has_open_stack=is_open,
+                **(self._launch_terms(name, code_section) if self._is_to_be_judged else {}),
+            )
+
+    def _launch_terms(self, name: bytes, code_section: int) -> dict[str, Any]:
+        own = self._contents(b".nv.info." + name)
+        position = _last_positions(own).get
+        bounds = _extent(own, position(_EIATTR_MAX_THREADS))
+        # Before CUDA 13 the count of barriers is in the flags of the kernel's code section.
+        flags = self._rows[code_section][1] if code_section < len(self._rows) else 0
+        return {
+            "parameter_bytes": _short_value(own, position(_EIATTR_CBANK_PARAM_SIZE)),
+            "constant_bytes": self._sections.get(b".nv.constant3", _ABSENT)[1],
+            "barriers": _short_value(own, position(_EIATTR_NUM_BARRIERS)) or flags >> 20 & 0x1F,
+            "max_threads": prod(bounds) if bounds else None,
+            "required_block": _extent(own, position(_EIATTR_REQNTID)),
+        }
+
+    def _kernels(self) -> list[tuple[int, bytes, int]]:
+        table, names = self._contents(b".symtab"), self._contents(b".strtab")
+        if not table or len(table) % _SYMBOL.size:
+            raise DamagedError("the cubin's symbol table is missing or incomplete")
+        is_kernel = table[_ST_OTHER :: _SYMBOL.size].translate(_ENTRY_FLAG_ALONE)
+        rows = compress(enumerate(_SYMBOL.iter_unpack(table)), is_kernel)
+        return [(i, names[name : names.index(0, name)], code) for i, (name, code) in rows if code]
 
 
-def _extent(body: bytes | None) -> Extent | None:
-    if body is None or len(body) != 12:
-        return None
-    x, y, z = struct.unpack("<III", body)
-    return x, y, z
-
-
-def _kernel_symbols(file: Region, sections: dict[bytes, _Section]) -> Iterator[tuple[int, bytes]]:
-    table = sections.get(b".symtab", _ABSENT).contents(file).read()
-    names = sections.get(b".strtab", _ABSENT).contents(file)
-    if not table or len(table) % struct.calcsize(_SYMBOL_LAYOUT):
-        raise DamagedError("the cubin's symbol table is missing or incomplete")
-    for index, (name, other, section) in enumerate(struct.iter_unpack(_SYMBOL_LAYOUT, table)):
-        if other & _STO_CUDA_ENTRY and section:
-            yield index, names.c_string(name)
-
-
-def _attributes(section: Region) -> Iterator[tuple[int, bytes]]:
-    position = 0
-    while position < section.size:
-        form, attribute, value = section.unpack("<BBH", position, "a cubin attribute")
+def _last_positions(records: bytes) -> dict[int, int]:
+    """By attribute. A record is a format, an attribute and 16 bits: a value, or a body's length."""
+    positions, position, end = {}, 0, len(records)
+    while position < end:
+        positions[records[position + 1]] = position
+        if records[position] == _FORMAT_WITH_BODY:
+            position += records[position + 2] + 256 * records[position + 3]
         position += 4
-        if form == _FORMAT_WITH_BODY:
-            yield attribute, section.part(position, value, "a cubin attribute").read()
-            position += value
-        else:
-            yield attribute, value.to_bytes(2, "little")
+    if position > end:
+        raise DamagedError("an attribute of the cubin ends past its section")
+    return positions
+
+
+def _figures_by_symbol(records: bytes, pattern: re.Pattern[bytes]) -> dict[int, int]:
+    return dict(_SYMBOL_AND_FIGURE.iter_unpack(b"".join(pattern.findall(records))))
+
+
+def _short_value(records: bytes, position: int | None) -> int:
+    return 0 if position is None else records[position + 2] | records[position + 3] << 8
+
+
+def _extent(records: bytes, position: int | None) -> Extent | None:
+    return None if position is None else _EXTENT.unpack_from(records, position)

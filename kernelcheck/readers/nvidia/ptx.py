@@ -1,18 +1,21 @@
 """PTX text: its target, and the shared variables that each kernel reaches."""
 
+import bisect
 import re
+from collections import defaultdict
 from collections.abc import Container, Iterator
 from dataclasses import dataclass
 from math import prod
 
 from kernelcheck.readers.binary import DamagedError
-from kernelcheck.readers.c_text import blank, closing_brace, without_comments
+from kernelcheck.readers.c_text import blank, closing_brace, without_comments, without_spans
 from kernelcheck.vocabulary.architecture import Architecture
 from kernelcheck.vocabulary.launches import Extent
 from kernelcheck.vocabulary.modules import CodeKind, Image
 from kernelcheck.vocabulary.usage import SharedBuffer, Usage, padded_bytes
 
-_HEADER = re.compile(r"\s*\.version\s+\d+\.\d+\s+\.target\s")
+_SPACE = r"(?:\s|//[^\n]*|/\*.*?\*/)*+"
+_HEADER = re.compile(rf"{_SPACE}\.version\s+\d+\.\d+{_SPACE}\.target\s", re.DOTALL)
 _TARGET = re.compile(r"\.target\s[\w\s,]*?\b(sm_[0-9]{2,3}[af]?)\b")
 _FUNCTION = re.compile(
     r"(?:\.(?:visible|weak)\s+)?\.(entry|func)\b\s*(?:\([^)]*\))?\s*([\w$%]+)[^{;]*\{"
@@ -37,7 +40,7 @@ class _Function:
 
 
 def is_ptx(text: str) -> bool:
-    return _HEADER.match(without_comments(text)) is not None
+    return _HEADER.match(text) is not None
 
 
 def read_ptx(text: str) -> Image:
@@ -89,40 +92,60 @@ def _shared_buffers(
         name: set(_IDENTIFIER.findall(uses, function.start, function.end))
         for name, function in functions.items()
     }
-    owners = [_owner(variable.start(), functions) for variable in variables]
-
-    buffers = {}
-    for kernel in (function.name for function in functions.values() if function.is_kernel):
-        reached = _reached_from(kernel, names)
-        buffers[kernel] = tuple(
-            _buffer(variable)
-            for variable, owner in zip(variables, owners, strict=True)
-            if any(variable["name"] in names[user] and owner in (None, user) for user in reached)
+    numbers = defaultdict(list)
+    for number, (variable, owner) in enumerate(
+        zip(variables, _owners(variables, functions), strict=True)
+    ):
+        numbers[variable["name"], owner].append(number)
+    used = {
+        user: {
+            n for name in named for owner in (None, user) for n in numbers.get((name, owner), ())
+        }
+        for user, named in names.items()
+    }
+    return {
+        kernel.name: tuple(
+            _buffer(variables[number])
+            for number in sorted(
+                {n for user in _reached_from(kernel.name, names) for n in used[user]}
+            )
         )
-    return buffers
+        for kernel in functions.values()
+        if kernel.is_kernel
+    }
+
+
+def kernel_names(text: str) -> list[str]:
+    return [function.name for function in _functions(without_comments(text)) if function.is_kernel]
 
 
 def without_kernels(text: str, names: Container[str | None]) -> str:
-    for function in reversed(list(_functions(without_comments(text)))):
-        if function.name in names:
-            text = text[: function.header_start] + text[function.end :]
-    return text
+    functions = _functions(without_comments(text))
+    return without_spans(text, ((f.header_start, f.end) for f in functions if f.name in names))
 
 
 def _functions(code: str) -> Iterator[_Function]:
-    for header in _FUNCTION.finditer(code):
+    end = 0
+    while header := _FUNCTION.search(code, end):
         end = closing_brace(code, header.end())
         yield _Function(header[2], header[1] == "entry", *header.span(), end)
 
 
-def _owner(position: int, functions: dict[str, _Function]) -> str | None:
-    return next((f.name for f in functions.values() if f.start <= position < f.end), None)
+def _owners(
+    variables: list[re.Match[str]], functions: dict[str, _Function]
+) -> Iterator[str | None]:
+    """The function that each is declared in."""
+    ordered = sorted(functions.values(), key=lambda function: function.start)
+    for variable in variables:
+        following = bisect.bisect(ordered, variable.start(), key=lambda function: function.start)
+        is_inside = following and variable.start() < ordered[following - 1].end
+        yield ordered[following - 1].name if is_inside else None
 
 
 def _reached_from(kernel: str, names: dict[str, set[str]]) -> set[str]:
     reached, pending = {kernel}, [kernel]
     while pending:
-        callees = (names[pending.pop()] & names.keys()) - reached
+        callees = {name for name in names[pending.pop()] if name in names} - reached
         reached |= callees
         pending += callees
     return reached

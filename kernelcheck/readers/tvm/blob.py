@@ -15,9 +15,6 @@ from kernelcheck.readers.tvm import device_modules, host_modules
 from kernelcheck.readers.tvm.search import search_device_modules
 from kernelcheck.vocabulary.modules import Module
 
-SYMBOL_SUFFIXES = (b"__tvm_dev_mblob", b"__tvm_ffi_library_bin", b"__tvm_ffi__library_bin")
-"""Suffixes, because Mach-O and system libraries put a prefix in front."""
-
 _KIND = re.compile(r"[A-Za-z_][\w.\-]{0,63}", re.ASCII)
 _HOST_CODE = "_lib"
 _IMPORT_TREE = "_import_tree"
@@ -107,7 +104,8 @@ def _ends_an_entry(cursor: Cursor, is_last: bool) -> bool:
 
 def _search_past(kind: str, cursor: Cursor) -> Module:
     """Forks of TVM add kinds and change known ones, which must not hide the kernels behind them."""
-    return search_device_modules(cursor.take(cursor.remaining)) + gaps.unreadable(
+    rest = [cursor.take(cursor.remaining)]
+    return search_device_modules(rest, starting_in=rest)[0] + gaps.unreadable(
         f"its {kind!r} module has an unknown layout, so the rest of the TVM blob was searched "
         "for kernels and some may have been missed",
         "compare the kernels listed with those that the build should hold",

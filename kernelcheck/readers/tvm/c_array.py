@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from kernelcheck.readers.binary import DamagedError, Region
 from kernelcheck.readers.scratch import Scratch
-from kernelcheck.readers.tvm.blob import SYMBOL_SUFFIXES
+from kernelcheck.readers.tvm import SYMBOL_SUFFIXES
 
 _DEFINITION = re.compile(rb"\s*\[\s*(\d{1,18})\s*\]\s*=\s*\{")
 _SINGLE_DIGIT = re.compile(rb"0x(?=[0-9a-fA-F]\b)")

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from kernelcheck.readers import gaps
+from kernelcheck.readers.amd.code_object import is_code_object, read_code_object
 from kernelcheck.readers.binary import Cursor, DamagedError, Region
 from kernelcheck.readers.device_code import read_cuda_code
 from kernelcheck.readers.tvm.function_info import read_kernels
@@ -114,6 +115,8 @@ def to_module(kind: str, payload: Payload) -> Module:
         )
     if api is Api.CUDA and payload.code is not None:
         return Module((Program(api, read_cuda_code(payload.code), payload.kernels),))
+    if api is Api.HIP and payload.code is not None and is_code_object(payload.code.peek(20)):
+        return Module((Program(api, (read_code_object(payload.code),), payload.kernels),))
     if api is Api.OPENCL and payload.code is not None and payload.format_name == "cl":
         return Module(opencl_programs(payload.code.text(), payload.kernels))
     return Module((Program(api, (Image(CodeKind.OPAQUE),), payload.kernels),))

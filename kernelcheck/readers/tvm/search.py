@@ -4,25 +4,32 @@ from collections.abc import Iterator
 
 from kernelcheck.readers.binary import Cursor, DamagedError, Region
 from kernelcheck.readers.tvm import device_modules
-from kernelcheck.vocabulary.modules import Module
+from kernelcheck.vocabulary.modules import Module, joined
 
 
-def search_device_modules(data: Region) -> Module:
-    hits = sorted(
-        (offset + 8 + len(kind), kind)
-        for kind in device_modules.DEVICE_KINDS
-        for offset in data.find_all(len(kind).to_bytes(8, "little") + kind.encode())
-    )
-    module = Module()
+def search_device_modules(
+    regions: list[Region], starting_in: list[Region]
+) -> tuple[Module, list[Region]]:
+    """What is found, and where each part of it lay. `starting_in` are views of `regions`."""
+    modules, taken = [], []
     read_up_to = 0
-    for offset, kind in hits:
-        if offset < read_up_to:
+    for address, kind in sorted(hit for part in starting_in for hit in _kinds_named(part)):
+        data = next((region for region in regions if region.holds(address)), None)
+        if data is None or address < read_up_to:
             continue
-        for found, end in _modules_at(kind, data, offset):
-            module += found
-            read_up_to = end
-            break
-    return module
+        offset = address - data.start
+        if found := next(_modules_at(kind, data, offset), None):
+            module, end = found
+            modules.append(module)
+            taken.append(data.part(offset, end - offset))
+            read_up_to = data.start + end
+    return joined(modules), taken
+
+
+def _kinds_named(data: Region) -> Iterator[tuple[int, str]]:
+    for kind in device_modules.DEVICE_KINDS:
+        name = len(kind).to_bytes(8, "little") + kind.encode()
+        yield from ((data.start + offset + len(name), kind) for offset in data.find_all(name))
 
 
 def _modules_at(kind: str, data: Region, offset: int) -> Iterator[tuple[Module, int]]:

@@ -1,6 +1,7 @@
 from kernelcheck import Rule, Severity
 from kernelcheck.compilers.cuda.ptxas import measure_ptx
 from kernelcheck.compilers.cuda.toolkits import Toolkit
+from kernelcheck.compilers.session import Session
 from kernelcheck.vocabulary.architecture import Architecture
 from tests.builders import nvidia
 
@@ -17,34 +18,38 @@ def sizes(measurement):
 
 def test_newer_ptx_goes_to_a_newer_assembler():
     text = nvidia.ptx({"k": 64}, "sm_75", "9.0")
-    assert sizes(measure_ptx(text, Architecture(75))) == {"k": 64}
+    assert sizes(measure_ptx(text, Architecture(75), Session())) == {"k": 64}
 
 
 def test_ptx_that_is_too_new_for_any_assembler_is_unchecked():
-    (problem,) = measure_ptx(nvidia.ptx({"k": 64}, version="99.0"), SM_61).problems
+    (problem,) = measure_ptx(nvidia.ptx({"k": 64}, version="99.0"), SM_61, Session()).problems
     assert (problem.severity, "PTX 99.0" in problem.reason) == (Severity.UNCHECKED, True)
 
 
 def test_an_architecture_that_no_assembler_knows_is_unchecked():
-    (problem,) = measure_ptx(nvidia.ptx({"k": 64}, "sm_35"), Architecture(35)).problems
+    (problem,) = measure_ptx(nvidia.ptx({"k": 64}, "sm_35"), Architecture(35), Session()).problems
     assert (problem.severity, "CUDA_HOME" in problem.remedy) == (Severity.UNCHECKED, True)
 
 
 def test_too_many_parameters_are_refused_with_numbers_and_the_rest_measured():
     text = nvidia.ptx({"k": 64}) + ".entry wide(.param .b8 a[5200]) { ret; }"
-    measurement = measure_ptx(text, SM_61)
+    measurement = measure_ptx(text, SM_61, Session())
     assert problems(measurement) == [(Rule.PARAMETER_SIZE, Severity.ERROR, "wide", 5200, 4352)]
     assert sizes(measurement)["k"] == 64
 
 
 def test_too_much_constant_data_is_refused_with_numbers_and_the_rest_measured():
-    measurement = measure_ptx(nvidia.ptx({"k": 64}) + ".visible .const .b8 table[65560];", SM_61)
+    measurement = measure_ptx(
+        nvidia.ptx({"k": 64}) + ".visible .const .b8 table[65560];", SM_61, Session()
+    )
     assert problems(measurement) == [(Rule.CONSTANT_MEMORY, Severity.ERROR, None, 65560, 65536)]
     assert sizes(measurement) == {"k": 64}
 
 
 def test_a_mistake_in_the_text_is_one_compilation_error():
-    (problem,) = measure_ptx(nvidia.ptx({"k": 64}).replace("bar.sync", "baz"), SM_61).problems
+    (problem,) = measure_ptx(
+        nvidia.ptx({"k": 64}).replace("bar.sync", "baz"), SM_61, Session()
+    ).problems
     assert (problem.rule, "PTX line 10" in problem.reason) == (Rule.COMPILATION, True)
 
 
@@ -53,5 +58,5 @@ def test_an_assembler_that_crashes_is_no_verdict(write, use_toolkits):
     path = write("bin/ptxas", script)
     path.chmod(0o755)
     use_toolkits([Toolkit((path.parent.parent,))])
-    (problem,) = measure_ptx(nvidia.ptx({"k": 64}), SM_61).problems
+    (problem,) = measure_ptx(nvidia.ptx({"k": 64}), SM_61, Session()).problems
     assert (problem.severity, "crashed" in problem.reason) == (Severity.UNCHECKED, True)

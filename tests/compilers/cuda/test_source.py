@@ -1,18 +1,24 @@
 import pytest
 
 from kernelcheck import Rule, Severity
+from kernelcheck.compilers.batch import measure
 from kernelcheck.compilers.cuda import nvrtc, ptxas, toolkits
-from kernelcheck.compilers.cuda.builds import PLAIN_BUILD, TVM_BUILD
-from kernelcheck.compilers.cuda.source import measure_cuda_source
+from kernelcheck.compilers.jobs import Job
+from kernelcheck.compilers.session import Session
 from kernelcheck.vocabulary.architecture import Architecture
+from kernelcheck.vocabulary.modules import CodeKind
 from tests.builders import schedules
 from tests.builders.blobs import cuda_kernel
 
 UNCHECKED = ({}, [(Rule.UNSUPPORTED, Severity.UNCHECKED, None)])
 
 
-def outcome(source, number=75, build=PLAIN_BUILD):
-    measurement = measure_cuda_source(source, Architecture(number), build)
+def measured(source, number=75, kind=CodeKind.CUDA_SOURCE):
+    return measure(Job(kind, source, Architecture(number)), Session())
+
+
+def outcome(source, number=75, kind=CodeKind.CUDA_SOURCE):
+    measurement = measured(source, number, kind)
     sizes = {usage.kernel: usage.static_shared_bytes for usage in measurement.usages}
     return sizes, [(p.rule, p.severity, p.kernel) for p in measurement.problems]
 
@@ -24,14 +30,14 @@ def test_an_overflow_costs_no_kernel_its_figures(number):
 
 
 def test_buffers_keep_their_source_names():
-    (usage,) = measure_cuda_source(cuda_kernel(), Architecture(75), PLAIN_BUILD).usages
+    (usage,) = measured(cuda_kernel(), 75).usages
     assert [(buffer.name, buffer.size_bytes) for buffer in usage.buffers] == [("tile", 400)]
 
 
 def test_a_kernel_with_an_error_is_named_and_the_others_are_measured():
     source = cuda_kernel("good") + cuda_kernel("bad", "gpu_0/res3_1") + cuda_kernel("last", 5)
     expected = [(Rule.COMPILATION, Severity.ERROR, "bad")]
-    assert outcome(source, build=TVM_BUILD) == ({"good": 400, "last": 20}, expected)
+    assert outcome(source, kind=CodeKind.TVM_CUDA_SOURCE) == ({"good": 400, "last": 20}, expected)
 
 
 def test_an_error_outside_any_kernel_fails_the_program():
@@ -42,7 +48,7 @@ def test_an_error_outside_any_kernel_fails_the_program():
 def test_refused_parameters_come_with_their_numbers():
     source = "struct Big { char a[5000]; };\n" + cuda_kernel("good")
     source += 'extern "C" __global__ void wide(Big big) {}\n'
-    measurement = measure_cuda_source(source, Architecture(61), PLAIN_BUILD)
+    measurement = measured(source, 61)
     assert [usage.kernel for usage in measurement.usages] == ["good"]
     (problem,) = measurement.problems
     assert (problem.rule, problem.kernel) == (Rule.PARAMETER_SIZE, "wide")
@@ -77,12 +83,15 @@ def test_host_code_is_unchecked_and_no_error():
 def test_tvms_source_finds_its_headers_in_the_wheels(dtype, number):
     module = schedules.module(f=schedules.elementwise(dtype=dtype))
     built = schedules.build(module, {"kind": "cuda", "arch": f"sm_{number}"})
-    assert outcome(built.imports[0].inspect_source(), number, TVM_BUILD) == ({"f_kernel": 0}, [])
+    assert outcome(built.imports[0].inspect_source(), number, CodeKind.TVM_CUDA_SOURCE) == (
+        {"f_kernel": 0},
+        [],
+    )
 
 
 def test_a_missing_compiler_gives_the_command_that_installs_it(use_toolkits):
     use_toolkits([])
-    (problem,) = measure_cuda_source(cuda_kernel(), Architecture(75), PLAIN_BUILD).problems
+    (problem,) = measured(cuda_kernel(), 75).problems
     assert (problem.severity, problem.remedy) == (
         Severity.UNCHECKED,
         'pip install "kernelcheck[cuda]"',
@@ -90,10 +99,10 @@ def test_a_missing_compiler_gives_the_command_that_installs_it(use_toolkits):
 
 
 def test_a_toolkit_is_found_through_cuda_home(monkeypatch, use_toolkits):
-    root = ptxas.installed()[0].path.parent.parent.resolve()
+    root = ptxas.installed(Session())[0].path.parent.parent.resolve()
     monkeypatch.setenv("CUDA_HOME", str(root))
     use_toolkits(list(toolkits._installed_toolkits())[:1])
-    assert [compiler.version[0] for compiler in nvrtc.installed()] == [13]
+    assert [compiler.version[0] for compiler in nvrtc.installed(Session())] == [13]
     assert outcome(cuda_kernel()) == ({"k": 400}, [])
 
 

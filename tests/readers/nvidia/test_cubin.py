@@ -1,17 +1,17 @@
 import pytest
 
 from kernelcheck.compilers.cuda.ptxas import measure_ptx
+from kernelcheck.compilers.session import Session
 from kernelcheck.readers.binary import DamagedError, Region
-from kernelcheck.readers.nvidia.cubin import read_cubin
+from kernelcheck.readers.nvidia.cubin import UNLINKED, read_cubin
 from kernelcheck.vocabulary.architecture import Architecture
-from kernelcheck.vocabulary.modules import CodeKind
 from tests.builders import nvidia
 
 DECLARED = {"none": 0, "small": 4096, "full": 49152}
 
 
-def read(path):
-    return read_cubin(Region.of(path.read_bytes()))
+def read(path, is_to_be_judged=True):
+    return read_cubin(Region.of(path.read_bytes()), is_to_be_judged)
 
 
 @pytest.mark.parametrize(
@@ -26,17 +26,24 @@ def read(path):
 )
 def test_figures_are_the_declared_ones_and_cuobjdumps(tmp_path, cuda, architecture):
     path = nvidia.cubin(tmp_path / "k.cubin", nvidia.ptx(DECLARED), architecture, cuda)
-    image = read(path)
-    assert str(image.architecture) == architecture
+    image, listed = read(path), read(path, is_to_be_judged=False)
+    assert str(image.architecture) == str(listed.architecture) == architecture
+    assert [usage[:5] for usage in listed.usages] == [usage[:5] for usage in image.usages]
     assert {usage.kernel: usage.static_shared_bytes for usage in image.usages} == DECLARED
     assert {usage.kernel: (usage.registers, usage.private_bytes) for usage in image.usages} == {
         name: figures[:2] for name, figures in nvidia.resource_usage(path).items()
     }
 
 
-def test_an_unlinked_cubin_gives_no_figures(tmp_path):
-    path = nvidia.cubin(tmp_path / "k.cubin", nvidia.ptx({"k": 60000}), "sm_75", options=["-c"])
-    assert read(path).kind is CodeKind.OPAQUE
+@pytest.mark.parametrize(("cuda", "architecture"), [(12, "sm_61"), (12, "sm_90"), (13, "sm_120")])
+@pytest.mark.parametrize("is_to_be_judged", [True, False])
+def test_an_unlinked_cubins_figures_are_not_final(tmp_path, cuda, architecture, is_to_be_judged):
+    path = nvidia.cubin(tmp_path / "k.cubin", nvidia.ptx({"k": 60000}), architecture, cuda, ["-c"])
+    image = read(path, is_to_be_judged)
+    assert ([usage.static_shared_bytes for usage in image.usages], image.caveat) == (
+        [60000],
+        UNLINKED,
+    )
 
 
 def test_every_truncation_is_noticed(tmp_path):
@@ -57,7 +64,7 @@ def test_a_cubin_gives_the_figures_that_ptxas_prints(tmp_path, cuda, architectur
     )
     text += ".visible .const .b8 table[400];"
     (usage,) = read(nvidia.cubin(tmp_path / "k.cubin", text, architecture, cuda)).usages
-    (printed,) = measure_ptx(text, Architecture.parse(architecture)).usages
+    (printed,) = measure_ptx(text, Architecture.parse(architecture), Session()).usages
     for each in (usage, printed):
         assert (each.barriers, each.max_threads, each.parameter_bytes, each.constant_bytes) == (
             3,

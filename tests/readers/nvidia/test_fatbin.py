@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from kernelcheck.readers.allowance import LimitError
 from kernelcheck.readers.binary import DamagedError, Region
 from kernelcheck.readers.nvidia.fatbin import read_fatbin
 from tests.builders import nvidia
@@ -14,6 +15,11 @@ PACKINGS = {
     "zstd": ["--compress-all", "--compress-mode=size"],
     "grouped": ["--compress-all", "--concat"],
 }
+
+
+def unpacked(data):
+    images = read_fatbin(Region.of(data))
+    return [image.packed.unpack(True) for image in images if image.packed]
 
 
 @pytest.fixture(scope="module")
@@ -36,7 +42,7 @@ def test_every_image_is_found_however_it_is_packed(fatbins, packing):
     assert len(set(fatbins.values())) == len(PACKINGS)
     found = {
         (image.kind.name, str(image.architecture), *(u.static_shared_bytes for u in image.usages))
-        for image in read_fatbin(Region.of(fatbins[packing]))
+        for image in unpacked(fatbins[packing])
     }
     cubins = {("CUBIN", name, 4096) for name in ("sm_75", "sm_90a", "sm_100f")}
     assert found == {*cubins, ("PTX", "sm_75")}
@@ -47,5 +53,5 @@ def test_every_image_is_found_however_it_is_packed(fatbins, packing):
 def test_corruption_raises_nothing_but_damage(fatbins, packing, position, value):
     data = bytearray(fatbins[packing])
     data[position % len(data)] = value
-    with suppress(DamagedError):
-        assert len(read_fatbin(Region.of(bytes(data)))) <= 4
+    with suppress(DamagedError, LimitError):
+        assert len(unpacked(bytes(data))) <= 4

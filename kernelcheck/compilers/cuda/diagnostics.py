@@ -1,0 +1,65 @@
+"""The errors in a log of NVRTC's or nvcc's, which share a front end."""
+
+import re
+from dataclasses import replace
+
+from kernelcheck.compilers.cuda.refusals import parse_refusal
+from kernelcheck.compilers.kernel_spans import find_kernels
+from kernelcheck.compilers.measurement import (
+    Measurement,
+    compilation_error,
+    located,
+    located_in_header,
+    missing_header,
+    unmeasured,
+)
+from kernelcheck.vocabulary.findings import Problem
+from kernelcheck.vocabulary.preprocessing import SOURCE_STEM, Preprocessing
+
+# The second form of a place is that of the host's preprocessor, which nvcc runs first.
+_ERROR = re.compile(
+    r"^(?:(?P<file>.{0,4096}?)(?:\((?P<line>\d+)\)|:(?P<host_line>\d+):\d+): )?"
+    r"(?:catastrophic |internal |fatal )?error[^:\n]*: (?P<message>.*)(?:\n.*\n(?P<indent> *)\^)?",
+    re.IGNORECASE | re.MULTILINE,
+)
+_MISSING_HEADER = re.compile(r'(?:cannot|could not) open source file "(.*?)"')
+# As gcc, Clang and MSVC say it.
+_MISSING_ON_THE_HOST = re.compile(
+    r"(?:fatal error|Cannot open include file): '?(.*?)'?(?:: No such file| file not found)"
+)
+_NEEDS_LINKING = re.compile(r"requires? separate compilation")
+
+
+def excuse_for(log: str, preprocessing: Preprocessing) -> Measurement | None:
+    """For the failures that the real build may not share."""
+    if header := _MISSING_HEADER.search(log):
+        return missing_header(f'"{header[1]}"', preprocessing)
+    if header := _MISSING_ON_THE_HOST.search(log):
+        # It may be a system header, and installing that would change no key of the cache.
+        return replace(missing_header(f'"{header[1]}"', preprocessing), is_repeatable=False)
+    if _NEEDS_LINKING.search(log):
+        return unmeasured(
+            "it needs nvcc's -rdc and a link", "scan the linked library or executable"
+        )
+    return None
+
+
+def refused_kernels(source: str, log: str) -> dict[str | None, Problem]:
+    """The first error in each kernel, and under None the first that is in no kernel."""
+    owners = {line: span.name for span in find_kernels(source) for line in span.lines}
+    refused: dict[str | None, Problem] = {}
+    for error in _ERROR.finditer(log):
+        line, message, kernel = (
+            int(error["line"] or error["host_line"] or 0),
+            error["message"],
+            None,
+        )
+        if line and error["file"].endswith(f"{SOURCE_STEM}.cu"):
+            kernel, text = (
+                owners.get(line),
+                located(message, source, line, len(error["indent"] or "")),
+            )
+        else:
+            text = located_in_header(message, error["file"], line) if line else message
+        refused.setdefault(kernel, parse_refusal(message) or compilation_error(text, kernel))
+    return refused or {None: compilation_error(" ".join(log.split())[:300])}

@@ -1,0 +1,62 @@
+"""nvcc, for the source that NVRTC cannot take: with host code, or the host's headers."""
+
+import os
+import re
+import tempfile
+from pathlib import Path
+
+from kernelcheck.compilers.cuda import toolkits
+from kernelcheck.compilers.cuda.compiler import Compilation, Compiler, ask_program, identify
+from kernelcheck.compilers.session import Session
+from kernelcheck.support.worker import WorkerError
+from kernelcheck.vocabulary.architecture import Architecture
+from kernelcheck.vocabulary.preprocessing import SOURCE_STEM, Preprocessing
+
+# These only allow more, so source that was written for them is not taken for broken.
+_OPTIONS = ("-ptx", "-w", "--extended-lambda", "--expt-relaxed-constexpr")
+# nvcc pastes folders into the commands that it gives a shell, and splits its options at commas.
+_UNSAFE_IN_A_FOLDER = re.compile(r'["$`%,\n\r]' if os.name == "nt" else r'["$`\\,\n\r]')
+_CRASH = re.compile(
+    r"died due to signal|died with status|Segmentation fault|Internal Compiler Error"
+)
+
+
+class UnusableError(Exception):
+    """This nvcc cannot compile anything here, most often for want of a C++ compiler."""
+
+
+def installed(session: Session) -> list[Compiler]:
+    found = toolkits.find_programs("nvcc")
+    return identify("nvcc", found, lambda p, _, s: ask_program(p, "--list-gpu-code", s), session)
+
+
+def compile_to_ptx(
+    compiler: Compiler,
+    source: str,
+    architecture: Architecture,
+    preprocessing: Preprocessing,
+    session: Session,
+) -> Compilation:
+    folders = [*filter(None, [preprocessing.own_folder]), *preprocessing.include_folders]
+    if unsafe := next(filter(_UNSAFE_IN_A_FOLDER.search, folders), None):
+        raise UnusableError(f"the folder {unsafe} has a character that nvcc would give to a shell")
+    target = f"-arch=compute_{architecture.number}{architecture.suffix}"
+    options = [*_OPTIONS, target, *(f"-I{folder}" for folder in folders)]
+    result = _run(compiler, source, options, session)
+    if result.ptx is not None:
+        return result
+    if (empty := _run(compiler, "\n", options, session)).ptx is None:
+        raise UnusableError(" ".join(empty.log.split())[:200])
+    newer = _run(compiler, source, [*options, "-std=c++20"], session)
+    return result if newer.ptx is None else newer
+
+
+def _run(compiler: Compiler, source: str, options: list[str], session: Session) -> Compilation:
+    with tempfile.TemporaryDirectory(prefix="kernelcheck-", ignore_cleanup_errors=True) as folder:
+        name, output = f"{SOURCE_STEM}.cu", Path(folder, "code.ptx")
+        Path(folder, name).write_text(source, encoding="utf-8", newline="")
+        run = session.run([compiler.path, *options, name, "-o", output.name], folder)
+        if run.status < 0 or (run.status and _CRASH.search(run.log)):
+            raise WorkerError(f"it crashed (status {run.status})")
+        is_done = run.status == 0 and output.exists()
+        return Compilation(output.read_text("utf-8", "replace") if is_done else None, run.log)

@@ -1,0 +1,1 @@
+"""AMD's code objects, and the bundles that hold them."""

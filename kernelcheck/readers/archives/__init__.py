@@ -1,0 +1,1 @@
+"""Compressed streams, and archives as lists of members. Nothing is extracted by name."""

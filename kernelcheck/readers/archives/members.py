@@ -1,0 +1,45 @@
+"""What every kind of archive gives, and how its kind is told."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from kernelcheck.readers.allowance import Allowance
+from kernelcheck.readers.binary import DamagedError, Region
+from kernelcheck.readers.scratch import Scratch
+
+AR_MAGIC = b"!<arch>\n"
+
+
+@dataclass(frozen=True)
+class Member:
+    name: str
+    open: Callable[[Scratch], Region]
+
+
+def stored(name: str, contents: Region) -> Member:
+    return Member(name, lambda _: contents)
+
+
+def damaged(name: str, cause: str) -> Member:
+    def refuse(_: Scratch) -> Region:
+        raise DamagedError(cause)
+
+    return Member(name, refuse)
+
+
+def list_members(file: Region, allowance: Allowance) -> list[Member] | None:
+    """None if the file is no archive."""
+    head = file.peek(512)
+    if head[257:262] == b"ustar":
+        from kernelcheck.readers.archives.tars import tar_members
+
+        return tar_members(file, allowance)
+    if head.startswith((b"PK\x03\x04", b"PK\x05\x06")):
+        from kernelcheck.readers.archives.zips import zip_members
+
+        return zip_members(file, allowance)
+    if head.startswith(AR_MAGIC):
+        from kernelcheck.readers.archives.static_libraries import library_members
+
+        return library_members(file, allowance)
+    return None

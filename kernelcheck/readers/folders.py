@@ -1,0 +1,47 @@
+"""The files under a folder, without ever leaving it."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from kernelcheck.readers import gaps
+from kernelcheck.readers.places import File, disk_file
+from kernelcheck.vocabulary.modules import Module
+from kernelcheck.vocabulary.origins import Origin
+
+_PASSED_OVER = {".git", ".hg", ".svn"}
+
+
+def walk(root: str, unread: dict[Origin, Module]) -> Iterator[list[File]]:
+    """One list for each folder, in a fixed order. What cannot be reached goes into `unread`."""
+    inside = Path(root).resolve()
+    pending = [root]
+    while pending:
+        folder = pending.pop()
+        try:
+            with os.scandir(folder) as listing:
+                entries = sorted(listing, key=lambda entry: entry.name)
+        except OSError as error:
+            reason = f"the folder cannot be listed: {error.strerror}"
+            unread[Origin(folder)] = gaps.unreadable(reason, "check its permissions")
+            continue
+        files: dict[str, File] = {}
+        folders = []
+        for entry in entries:
+            if entry.is_symlink():
+                unread |= _link_gap(entry.path, inside)
+            elif entry.is_file():
+                files[entry.name] = disk_file(entry.path, files.get, found_in=root)
+            elif entry.is_dir() and entry.name not in _PASSED_OVER:
+                folders.append(entry.path)
+        pending += reversed(folders)
+        yield list(files.values())
+
+
+def _link_gap(link: str, inside: Path) -> dict[Origin, Module]:
+    """A link within the folder only repeats a file, and a dangling one leads to none."""
+    target = Path(os.path.realpath(link))
+    if target.is_relative_to(inside) or not os.path.exists(link):  # noqa: PTH110 (never raises)
+        return {}
+    reason = "it is a link that leads out of the folder, and was not followed"
+    return {Origin(link): gaps.unsupported(reason, "name it as an input of its own")}

@@ -1,0 +1,80 @@
+"""Unpack the images that will be measured, and no others, while their file is still open."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from operator import attrgetter
+
+from kernelcheck.readers import gaps
+from kernelcheck.readers.allowance import Allowance
+from kernelcheck.readers.binary import DamagedError
+from kernelcheck.readers.nvidia.cubin import UNLINKED
+from kernelcheck.support.threads import thread_map
+from kernelcheck.vocabulary.modules import CodeKind, Image, Module, Program, joined
+
+
+@dataclass(frozen=True)
+class Wanted:
+    images: Callable[[Program], Iterable[Image]] = attrgetter("images")
+    """Picks among a program's images by their kinds and architectures alone."""
+    is_to_be_judged: bool = True
+
+
+def unpack(module: Module, wanted: Wanted, allowance: Allowance) -> Module:
+    """The images that are not wanted are left empty, and nothing refers to the file any more."""
+    plans = [(program, _to_unpack(program, wanted)) for program in module.programs]
+    size_bytes = sum(i.packed.unpacked_bytes for _, images in plans for i in images if i.packed)
+    allowance.spend_bytes(size_bytes)
+    # Decompression runs outside the interpreter's lock, so it overlaps with reading the cubins.
+    unpack_program = partial(_unpack_program, is_to_be_judged=wanted.is_to_be_judged)
+    parts = thread_map(unpack_program, plans, is_worthwhile=size_bytes > 1 << 22)
+    unpacked = joined([*parts, Module(gaps=module.gaps)])
+    return replace(unpacked, programs=tuple(_without_leftovers(unpacked.programs)))
+
+
+def _to_unpack(program: Program, wanted: Wanted) -> list[Image]:
+    packed = [image for image in program.images if image.packed]
+    if not packed:
+        return []
+    chosen = list(wanted.images(program))
+    # One that no device would load matters only if it has kernels, and any image shows that.
+    return chosen or [max(packed, key=lambda image: image.kind is CodeKind.CUBIN)]
+
+
+def _unpack_program(plan: tuple[Program, list[Image]], is_to_be_judged: bool) -> Module:
+    program, chosen = plan
+    try:
+        opened = {id(i): i.packed.unpack(is_to_be_judged) for i in chosen if i.packed}
+    except DamagedError as error:
+        if not program.is_optional:
+            raise
+        return gaps.damaged_code(error)
+    # nvcc gives every source file a fatbin, and the link another, with or without kernels.
+    if program.is_optional and not any(map(_may_have_kernels, opened.values() or program.images)):
+        return Module()
+    images = tuple(opened.get(id(image)) or _emptied(image) for image in program.images)
+    return Module((replace(program, images=images),))
+
+
+def _emptied(image: Image) -> Image:
+    return Image(image.kind, architecture=image.architecture) if image.packed else image
+
+
+def _may_have_kernels(image: Image) -> bool:
+    is_unread = image.kind is CodeKind.OPAQUE or image.caveat is not None
+    return is_unread or bool(image.usages) or ".entry" in image.text
+
+
+def _without_leftovers(programs: tuple[Program, ...]) -> Iterator[Program]:
+    """A binary built with `-rdc` keeps the code that went into its link beside the result."""
+    unlinked = [p for p in programs if any(image.caveat is UNLINKED for image in p.images)]
+    linked = _names(programs, is_linked=True) if unlinked else set()
+    leftovers = {
+        id(p) for p in unlinked if p.is_optional and _names([p], is_linked=False) <= linked
+    }
+    return (program for program in programs if id(program) not in leftovers)
+
+
+def _names(programs: Iterable[Program], is_linked: bool) -> set[str]:
+    images = (i for p in programs for i in p.images if (i.caveat is None) == is_linked)
+    return {usage.kernel for image in images for usage in image.usages}

@@ -1,0 +1,71 @@
+"""What a scan is asked to do."""
+
+import os
+import re
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from kernelcheck.compilers.session import Session
+from kernelcheck.scanning.selection import Selection
+from kernelcheck.vocabulary.devices import Device
+from kernelcheck.vocabulary.errors import InputError, UsageError
+from kernelcheck.vocabulary.preprocessing import SEALED, Preprocessing
+
+PathName = str | os.PathLike[str]
+Defines = Mapping[str, str | int | None] | Iterable[str]
+
+_MACRO = re.compile(r"[A-Za-z_]\w*(?:\([\w\s,.]*\))?", re.ASCII)
+
+
+@dataclass(frozen=True)
+class Request:
+    devices: tuple[Device, ...]
+    strict: bool = False
+    selection: Selection = field(default_factory=Selection)
+    preprocessing: Preprocessing = SEALED
+    session: Session = field(default_factory=Session)
+    progress: Callable[[int, int], None] | None = None
+
+
+def check_preprocessing(
+    defines: Defines, folders: PathName | Iterable[PathName], files: PathName | Iterable[PathName]
+) -> Preprocessing:
+    include_folders = tuple(map(_include_folder, _listed(folders)))
+    forced = tuple(_forced_include(name, include_folders) for name in _listed(files))
+    if isinstance(defines, Mapping):
+        defines = [
+            name if value is None else f"{name}={_as_c(value)}" for name, value in defines.items()
+        ]
+    return Preprocessing(tuple(map(_define, _listed(defines))), include_folders, forced)
+
+
+def _listed(names: PathName | Iterable[PathName]) -> list[str]:
+    return [os.fspath(n) for n in ([names] if isinstance(names, str | os.PathLike) else names)]
+
+
+def _as_c(value: object) -> object:
+    return int(value) if isinstance(value, bool) else value
+
+
+def _define(text: str) -> tuple[str, str]:
+    name, has_value, value = text.partition("=")
+    if not _MACRO.fullmatch(name) or not value.isprintable() or value.endswith("\\"):
+        raise UsageError(f"{text!r} does not define a macro; write NAME or NAME=VALUE")
+    return name, value if has_value else "1"
+
+
+def _include_folder(name: str) -> str:
+    if not os.path.isdir(name):  # noqa: PTH112 (Path raises on a long name)
+        raise InputError(f"{name}: there is no such folder to include from")
+    return str(Path(name).absolute())
+
+
+def _forced_include(name: str, folders: tuple[str, ...]) -> str:
+    candidates = (Path(folder, name).absolute() for folder in (".", *folders))
+    path = next(filter(os.path.isfile, candidates), None)
+    if path is None:
+        raise InputError(f"{name}: there is no such file to include")
+    if '"' in str(path) or not str(path).isprintable():
+        raise UsageError(f"{name}: C cannot include a file with such a name")
+    return path.as_posix()

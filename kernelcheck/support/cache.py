@@ -1,0 +1,100 @@
+"""Results kept on disk between runs.
+
+An entry is one file that appears by a rename and carries its own checksum. So runs need no lock,
+and whatever a kill or a full disk leaves behind is a miss. A cache that cannot be used is no error.
+"""
+
+import json
+import os
+import time
+from collections.abc import Iterable
+from contextlib import suppress
+from functools import cache
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+FOLDER_VARIABLE = "KERNELCHECK_CACHE_DIR"
+
+_KEPT_SECONDS = 30 * 24 * 3600
+_PACKAGE = Path(__file__).parent.parent
+_RESULT_MAKERS = ("compilers", "readers", "vocabulary")
+
+
+def key_of(*parts: object, contents: Iterable[bytes] = ()) -> str:
+    """`parts` are compared by their `repr`, so a set must be sorted first."""
+    return _digest(chain([ascii((_own_version(), parts)).encode()], contents))
+
+
+def _digest(contents: Iterable[bytes]) -> str:
+    import hashlib
+
+    digest = hashlib.sha256()
+    for content in contents:
+        digest.update(len(content).to_bytes(8, "little"))
+        digest.update(content)
+    return digest.hexdigest()
+
+
+@cache
+def _own_version() -> str:
+    """The code itself, since a version number stays the same between two commits."""
+    paths = sorted(path for name in _RESULT_MAKERS for path in (_PACKAGE / name).rglob("*.py"))
+    return _digest(path.read_bytes() for path in paths)
+
+
+@cache
+def _default_folder() -> Path:
+    import platformdirs
+
+    return platformdirs.user_cache_path("kernelcheck", appauthor=False)
+
+
+class Cache:
+    def __init__(self, is_enabled: bool = True) -> None:
+        self.is_enabled = is_enabled
+
+    def load(self, key: str) -> Any:
+        """None for a miss."""
+        if not self.is_enabled:
+            return None
+        path = self._path(key)
+        try:
+            checksum, _, body = path.read_bytes().partition(b"\n")
+        except OSError:
+            return None
+        if checksum != _checksum(key, body):
+            return None
+        with suppress(OSError):
+            os.utime(path)
+        return json.loads(body)
+
+    def store(self, key: str, value: object) -> None:
+        if not self.is_enabled:
+            return
+
+        import tempfile
+
+        path, body = self._path(key), json.dumps(value).encode()
+        with suppress(OSError):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with tempfile.NamedTemporaryFile(dir=path.parent, delete=False) as draft:
+                draft.write(_checksum(key, body) + b"\n" + body)
+            Path(draft.name).replace(path)
+            _remove_unused(path.parent)
+
+    def _path(self, key: str) -> Path:
+        # In folders of our own, since old files there are removed and the user's may be shared.
+        folder = os.environ.get(FOLDER_VARIABLE) or _default_folder()
+        return Path(folder, "kernelcheck-results", key[:2], key[2:])
+
+
+def _checksum(key: str, body: bytes) -> bytes:
+    return _digest([key.encode(), body]).encode()
+
+
+def _remove_unused(folder: Path) -> None:
+    oldest = time.time() - _KEPT_SECONDS
+    for path in folder.iterdir():
+        if path.stat().st_mtime < oldest:
+            path.unlink()

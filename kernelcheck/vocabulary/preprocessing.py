@@ -1,0 +1,35 @@
+"""What a source file's preprocessor is given."""
+
+from dataclasses import dataclass
+
+SOURCE_STEM = "kernelcheck_input"
+"""What compilers are told that the source is called, whatever its own name."""
+
+
+@dataclass(frozen=True)
+class Preprocessing:
+    """Every path is absolute. With nothing set, only the compiler's own headers can be read."""
+
+    defines: tuple[tuple[str, str], ...] = ()
+    include_folders: tuple[str, ...] = ()
+    forced_includes: tuple[str, ...] = ()
+    own_folder: str | None = None
+    may_read_any_file: bool = False
+
+    @property
+    def reads_files(self) -> bool:
+        return bool(self.may_read_any_file or self.include_folders or self.forced_includes)
+
+    @property
+    def source_folder(self) -> str:
+        """A quoted `#include` is first sought beside the source. So by default, nowhere."""
+        return self.own_folder or "/kernelcheck"
+
+    @property
+    def directives(self) -> str:
+        """`-D` and `--include` as text, which unlike their flags every compiler reads alike."""
+        lines = [f"#define {name} {value}\n" for name, value in self.defines]
+        return "".join(lines + [f'#include "{path}"\n' for path in self.forced_includes])
+
+
+SEALED = Preprocessing()
