@@ -104,8 +104,8 @@ def _read_in_memory(item: object, number: str, reader: Reader) -> Modules:
         label, data = "bytes", bytes(item)
     else:
         raise UsageError(
-            f"cannot scan an object of type {type(item).__name__}; give a path, source text, bytes, "
-            "or a TVM module that has been built"
+            f"cannot scan an object of type {type(item).__name__}; give a path, source text, "
+            "bytes, or a TVM module that has been built"
         )
     file = File(Origin(f"<{label}{number}>"), "", lambda _: Region.of(data), is_named=True)
     return reader.read_siblings([file])
