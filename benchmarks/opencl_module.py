@@ -2,22 +2,18 @@
 
     python benchmarks/opencl_module.py MODULE DEVICE
 
-Both run as whole processes, in turn. kernelcheck keeps no cache, so every run is cold.
+The module must pass on the device.
 """
 
-import statistics
-import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import pocl_binary_distribution
 import ziglang
+from runs import KERNELCHECK, in_turn, show
 
 from kernelcheck.readers.inputs import read_module
-
-RUNS = 9
 
 
 def clang_command(module: Path, folder: Path) -> list[str | Path]:
@@ -31,26 +27,10 @@ def clang_command(module: Path, folder: Path) -> list[str | Path]:
     return [Path(ziglang.__file__).with_name("zig"), "clang", *options, *builtins, *sources]
 
 
-def seconds(command: list[str | Path], good_exits: tuple[int, ...]) -> float:
-    start = time.perf_counter()
-    result = subprocess.run(command, capture_output=True, text=True, check=False)
-    if result.returncode not in good_exits:
-        sys.exit(f"{command[0]} exited {result.returncode}:\n{result.stderr[-2000:]}")
-    return time.perf_counter() - start
-
-
 def main(module: Path, device: str) -> None:
-    scan = [sys.executable, "-m", "kernelcheck", "scan", module, "--device", device]
+    scan = [KERNELCHECK, "scan", module, "--device", device, "--no-cache"]
     with tempfile.TemporaryDirectory() as folder:
-        clang = clang_command(module, Path(folder))
-        runs = [(seconds(scan, (0, 1)), seconds(clang, (0,))) for _ in range(RUNS)]
-    for name, times in zip(
-        ("kernelcheck scan", "clang -fsyntax-only"), zip(*runs, strict=True), strict=True
-    ):
-        print(
-            f"{name}: median {statistics.median(times):.2f} s, {min(times):.2f} to {max(times):.2f}"
-        )
-    print(f"ratio: {statistics.median(ours / peer for ours, peer in runs):.2f}")
+        show("OpenCL module, cold", *in_turn([scan, clang_command(module, Path(folder))], rounds=9))
 
 
 if __name__ == "__main__":
