@@ -106,6 +106,9 @@ def execute(options: argparse.Namespace) -> Exit:
             progress=progress,
             **time_limit,
         )
+    if options.output:  # Only now is it known which files a folder holds.
+        scanned = {each.input for each in report.kernels} | {each.input for each in report.findings}
+        check_output(options.output, map(Path, scanned))
     pieces = _render(report, options)
     if options.output:
         with staged(options.output) as draft, draft.open("w", encoding="utf-8") as file:

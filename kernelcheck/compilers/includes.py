@@ -6,18 +6,19 @@ Comments, strings and skipped branches are not told from code, so a mistake can 
 import os
 import re
 from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
 
 from kernelcheck.support.files import decode_text
 from kernelcheck.vocabulary.preprocessing import Preprocessing
 
 _LINE_SPLICE = re.compile(r"\\[ \t]*(?:\r\n?|\n)")
-_GAP = r"(?:\s|/\*.*?(?:\*/|\Z))*+"
-_OPERAND = rf"{_GAP}(?P<operand>[^\r\n]{{0,4096}})"
-# Two patterns, since one that starts with plain text is found many times faster.
+_OPERAND = r"(?P<operand>[^\r\n]{0,4096})"
+# Two patterns, since one that starts with plain text is found many times faster. A comment inside a
+# directive is taken for its operand, which then looks like no header's name.
 _REQUESTS = (
-    re.compile(rf"#{_GAP}(?:include(?:_next)?|import|embed)\b{_OPERAND}", re.DOTALL),
-    re.compile(rf"__has_(?:include(?:_next)?|embed){_GAP}\({_OPERAND}", re.DOTALL),
+    re.compile(rf"#\s*+(?:(?:include(?:_next)?|import|embed)\b\s*+|(?=/\*)){_OPERAND}"),
+    re.compile(rf"__has_(?:include(?:_next)?|embed)\s*+(?:\(\s*+|(?=/\*)){_OPERAND}"),
 )
 _PART = r"\w[\w.+-]*"
 _SEARCH_PATH_HEADER = re.compile(rf'<{_PART}(?:/{_PART})*>|"{_PART}(?:/{_PART})*"')
@@ -41,24 +42,38 @@ def find_escaping_include(source: str) -> str | None:
     return next((operand.strip()[:80] or "a file" for operand in escaping), None)
 
 
-def own_headers(source: str, preprocessing: Preprocessing) -> dict[str, bytes] | None:
-    """Every header of the user's that compiling it could read. None if that cannot be told."""
-    headers: dict[str, bytes] = {}
+@dataclass(frozen=True)
+class Header:
+    name: str
+    """As an `#include` spells it."""
+    path: Path
+    contents: bytes
+
+
+def own_headers(source: str, preprocessing: Preprocessing) -> Iterator[Header | None]:
+    """Every header of the user's that compiling it could read, and None for one that is untold."""
     search_path = [*filter(None, [preprocessing.own_folder]), *preprocessing.include_folders]
-    pending = [(preprocessing.directives + source, os.sep)]
+    seen = set()
+    pending = [(preprocessing.directives + source, os.sep)] if preprocessing.reads_files else []
     while pending:
         text, folder = pending.pop()
         for operand in _operands(text):
-            if not (name := _HEADER.match(operand)):
-                return None
-            for candidate in (Path(each, name[1] or name[2]) for each in (folder, *search_path)):
-                try:
-                    if not candidate.is_file() or (path := str(candidate.resolve())) in headers:
-                        continue
-                    if candidate.stat().st_size > _MAX_HEADER_BYTES:
-                        return None
-                    headers[path] = candidate.read_bytes()
-                except OSError:
-                    return None
-                pending.append((decode_text(headers[path]), str(candidate.parent)))
-    return headers
+            if not (match := _HEADER.match(operand)):
+                yield None
+                continue
+            name = match[1] or match[2]
+            for found in filter(os.path.isfile, (Path(f, name) for f in (folder, *search_path))):
+                # A link's own folder, and not its target's, is where its includes are sought.
+                path = found.parent.resolve() / found.name
+                if (name, path) not in seen:
+                    seen.add((name, path))
+                    yield (header := _read(name, path))
+                    pending += [(decode_text(header.contents), str(path.parent))] if header else []
+
+
+def _read(name: str, path: Path) -> Header | None:
+    try:
+        is_sensible = path.stat().st_size <= _MAX_HEADER_BYTES
+        return Header(name, path, path.read_bytes()) if is_sensible else None
+    except OSError:
+        return None

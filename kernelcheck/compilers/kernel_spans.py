@@ -11,13 +11,15 @@ from dataclasses import dataclass
 from kernelcheck.readers.c_text import closing_brace, without_comments, without_spans
 
 _HEADER = re.compile(
-    r"^[ \t]*+(?:(?P<template>template\s*<[^;{}]{0,4000}?>\s*)|template\s+)?"
-    r"(?:(?:extern|static|inline)\s+)*(?:(?:__launch_bounds__|__attribute__)\([^;{}]{0,400}?\)\s*)?"
-    r"(?:__global__\b|(?:__)?kernel\s+(?=void|__attribute__))[^;{}]{0,400}?"
+    r"^[ \t]*+(?:(?:template\s*<[^;{}]{0,4000}?>\s*)|template\s+)?"
+    r"(?:(?:extern|static|inline|void)\s+)*(?:(?:__launch_bounds__|__attribute__)\([^;{}]{0,400}?\)\s*)?"
+    r"(?:__global__\b|(?:__)?kernel\s+(?=\w))[^;{}]{0,400}?"
     r"\b(?!__|reqd_work_group_size|work_group_size_hint|vec_type_hint)(?P<name>\w+)\s*"
-    r"(?:<[^;{}()]*>\s*)?\([^;{}]*+[;{]",
+    r"(?:<[^;{}()]{0,400}>\s*)?\([^;{}]*+[;{]?",
     re.MULTILINE,
 )
+_TEMPLATE = re.compile(r"\btemplate\s*+<[^;{}]*+")
+_NAME_AFTER_KEYWORD = re.compile(r"__global__.{0,400}?\b(?!__)(\w++)\s*+\(", re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -25,7 +27,6 @@ class KernelSpan:
     """A declaration, a definition or an instantiation."""
 
     name: str
-    is_template: bool
     start: int
     end: int
     lines: range
@@ -41,12 +42,18 @@ def find_kernels(source: str) -> list[KernelSpan]:
         first_line = line + code.count("\n", position, start)
         position, line = end, first_line + code.count("\n", start, end)
         lines = range(first_line, line + 1)
-        spans.append(KernelSpan(header["name"], bool(header["template"]), start, end, lines))
+        spans.append(KernelSpan(header["name"], start, end, lines))
     return spans
 
 
 def kernel_names(source: str) -> list[str]:
     return list(dict.fromkeys(span.name for span in find_kernels(source)))
+
+
+def template_names(source: str) -> list[str]:
+    """Of CUDA's kernel templates, in any layout."""
+    headers = _TEMPLATE.findall(without_comments(source)) if "template" in source else ()
+    return list(dict.fromkeys(m[1] for m in map(_NAME_AFTER_KEYWORD.search, headers) if m))
 
 
 def without_kernels(source: str, names: Container[str | None]) -> str:

@@ -38,17 +38,18 @@ class Results:
         if not self._session.cache.is_enabled:
             return None
         preprocessing, extensions = job.preprocessing, job.extensions
-        headers = own_headers(job.text, preprocessing) if preprocessing.reads_files else {}
-        if headers is None:
+        headers = list(own_headers(job.text, preprocessing))
+        if None in headers:
             return None
         return key_of(
             job.kind,
             job.architecture,
             extensions and (sorted(extensions.present), sorted(extensions.absent)),
             preprocessing,
-            list(headers),
+            [header.path for header in headers if header],
+            preprocessing.may_read_any_file and nvcc.settings(),
             self._versions(job.kind, preprocessing.may_read_any_file),
-            contents=[job.text.encode(), *headers.values()],
+            contents=[job.text.encode(), *(header.contents for header in headers if header)],
         )
 
     def _compiler_versions(self, kind: CodeKind, may_use_nvcc: bool) -> object:

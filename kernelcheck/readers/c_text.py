@@ -23,6 +23,10 @@ def blank(match: re.Match[str]) -> str:
     return _NOT_NEWLINE.sub(" ", match[0]) if "\n" in match[0] else " " * len(match[0])
 
 
+def with_plain_line_ends(text: str) -> str:
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
 def without_spans(text: str, spans: Iterable[tuple[int, int]]) -> str:
     """`spans` are starts and ends, in order. Every line that is left keeps its number."""
     kept, position = [], 0

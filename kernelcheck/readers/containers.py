@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 
 from kernelcheck.readers import gaps
 from kernelcheck.readers.allowance import Allowance, LimitError, check_nesting
@@ -125,7 +126,11 @@ def _lists_kernels(module: Module) -> bool:
 
 def _by_folder(members: list[Member], archive: File, is_library: bool) -> Iterable[list[File]]:
     folders: dict[str, list[File]] = defaultdict(list)
-    by_name: dict[str, dict[str, File]] = defaultdict(dict)
+    by_path: dict[str, File] = {}
+
+    def beside(folder: str, name: str) -> File | None:
+        return by_path.get(posixpath.normpath(posixpath.join(folder, name)))
+
     seen: Counter[str] = Counter()
     for member in members:
         path = member.name.removeprefix("./") or "?"
@@ -134,9 +139,9 @@ def _by_folder(members: list[Member], archive: File, is_library: bool) -> Iterab
         label = path if seen[path] == 1 else f"{path}#{seen[path]}"
         way_down = (*archive.origin.members, label)
         origin = replace(archive.origin, members=way_down, is_in_static_library=is_library)
-        file = File(origin, name, member.open, by_name[folder].get, depth=archive.depth + 1)
+        file = File(origin, name, member.open, partial(beside, folder), depth=archive.depth + 1)
         folders[folder].append(file)
-        by_name[folder][name] = file
+        by_path[posixpath.normpath(path)] = file
     return folders.values()
 
 

@@ -1,5 +1,8 @@
 """One file that is no archive: tell its kind from its content, and read it."""
 
+import re
+from pathlib import PurePosixPath
+
 from kernelcheck.readers import gaps, sidecars
 from kernelcheck.readers.binary import Region
 from kernelcheck.readers.device_code import read_machine_code
@@ -24,11 +27,22 @@ _UNREAD_KINDS = {
     b"!<thin>\n": "a thin archive",
     b"7z\xbc\xaf\x27\x1c": "a 7-Zip archive",
     b"Rar!\x1a\x07": "a RAR archive",
+    b"\x04\x22\x4d\x18": "an LZ4 stream",
 }
+# Damage that takes a file's magic makes it look unrelated. Then only its name is left to go by.
+_TELLING_SUFFIXES = {
+    *(".cubin", ".fatbin", ".ptx", ".hsaco", ".so", ".dll", ".dylib", ".pyd"),
+    *(".tar", ".tgz", ".zip", ".whl", ".apk", ".aar", ".jar", ".pyz"),
+}
+_LINKER_SCRIPT = re.compile(rb"\b(?:INPUT|GROUP) ?\(")
 
 
 def read_contents(data: Region, file: File, scratch: Scratch, cache: Cache) -> Module | None:
-    """None if it is of no known kind."""
+    """None if it is of no known kind, and nothing says that it should be."""
+    return _read(data, file, scratch, cache) or _unread_member(data, file)
+
+
+def _read(data: Region, file: File, scratch: Scratch, cache: Cache) -> Module | None:
     if is_parameters(data):
         return None
     if macho.is_universal(data.peek(_HEAD_BYTES)):
@@ -43,7 +57,7 @@ def read_contents(data: Region, file: File, scratch: Scratch, cache: Cache) -> M
         return host
     if "\0" not in decode_text(data.peek(_HEAD_BYTES)).rstrip("\0"):
         return _read_text(data, file, scratch)
-    return _unread_member(data, file) or search_unknown_file(data)
+    return None if _unread_kind(data) else search_unknown_file(data)
 
 
 def is_parameters(data: Region) -> bool:
@@ -58,13 +72,13 @@ def _read_text(data: Region, file: File, scratch: Scratch) -> Module | None:
     if blobs := [read_blob(blob_body(array)) for array in decode_arrays(data, scratch)]:
         return joined(blobs)
     if sidecars.is_tritons_intermediate(file) or sidecars.code_described_by(file):
-        return None
+        return Module()
     if data.size > _MAX_SOURCE_BYTES:
         return _oversized_text(data)
     text = data.text()
     if code := read_source(text, file):
         return sidecars.with_sidecar(code, file)
-    return sidecars.read_lone_sidecar(text, file) or _unread_member(data, file)
+    return sidecars.read_lone_sidecar(text, file)
 
 
 def _oversized_text(data: Region) -> Module | None:
@@ -81,11 +95,17 @@ def _unread_kind(data: Region) -> str | None:
 
 
 def _unread_member(data: Region, file: File) -> Module | None:
-    kind = _unread_kind(data)
-    if kind is None or file.is_named:
+    if file.is_named:
         return None
-    return gaps.unsupported(
-        f"it is {kind}, which is not read", "scan what is built or unpacked from it"
+    if kind := _unread_kind(data):
+        remedy = "scan what is built or unpacked from it"
+        return gaps.unsupported(f"it is {kind}, which is not read", remedy)
+    suffix = PurePosixPath(file.name).suffix.lower()
+    if suffix not in _TELLING_SUFFIXES or _LINKER_SCRIPT.search(data.peek(_HEAD_BYTES)):
+        return None
+    return gaps.unreadable(
+        f"it is named as a {suffix} file, but is {'of no known kind' if data.size else 'empty'}",
+        "build, fetch or pack it again; Git LFS leaves such files until they are pulled",
     )
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from kernelcheck.readers import gaps
-from kernelcheck.readers.places import File, disk_file
+from kernelcheck.readers.places import File, disk_file, is_version_link
 from kernelcheck.vocabulary.modules import Module
 from kernelcheck.vocabulary.origins import Origin
 
@@ -28,9 +28,9 @@ def walk(root: str, unread: dict[Origin, Module]) -> Iterator[list[File]]:
         files: dict[str, File] = {}
         folders = []
         for entry in entries:
-            if entry.is_symlink():
-                unread |= _link_gap(entry.path, inside)
-            elif entry.is_file():
+            if entry.is_symlink() and not _is_worth_following(entry.path, inside, unread):
+                continue
+            if entry.is_file():
                 files[entry.name] = disk_file(entry.path, files.get, found_in=root)
             elif entry.is_dir() and entry.name not in _PASSED_OVER:
                 folders.append(entry.path)
@@ -38,10 +38,12 @@ def walk(root: str, unread: dict[Origin, Module]) -> Iterator[list[File]]:
         yield list(files.values())
 
 
-def _link_gap(link: str, inside: Path) -> dict[Origin, Module]:
-    """A link within the folder only repeats a file, and a dangling one leads to none."""
-    target = Path(os.path.realpath(link))
-    if target.is_relative_to(inside) or not os.path.exists(link):  # noqa: PTH110 (never raises)
-        return {}
-    reason = "it is a link that leads out of the folder, and was not followed"
-    return {Origin(link): gaps.unsupported(reason, "name it as an input of its own")}
+def _is_worth_following(link: str, inside: Path, unread: dict[Origin, Module]) -> bool:
+    if not os.path.exists(link):  # noqa: PTH110 (Path raises on some that loop)
+        return False
+    target = Path(link).resolve()
+    if not target.is_relative_to(inside):
+        reason = "it is a link that leads out of the folder, and was not followed"
+        unread[Origin(link)] = gaps.unsupported(reason, "name it as an input of its own")
+        return False
+    return target.is_file() and not is_version_link(Path(link).name, target.name)

@@ -13,6 +13,7 @@ from kernelcheck.readers import folders
 from kernelcheck.readers.binary import Region
 from kernelcheck.readers.containers import Modules, Reader
 from kernelcheck.readers.contents import KNOWN_KINDS
+from kernelcheck.readers.headers import mark_included
 from kernelcheck.readers.places import File, disk_file
 from kernelcheck.readers.scratch import Scratch
 from kernelcheck.readers.sidecars import code_described_by
@@ -34,7 +35,10 @@ Input = str | os.PathLike[str] | bytes | bytearray | memoryview | TvmModule
 
 
 def is_single_input(candidate: object) -> bool:
-    return isinstance(candidate, str | os.PathLike | bytes | bytearray | memoryview | TvmModule)
+    """An open file is no input, but nor is it a list of its lines."""
+    return hasattr(candidate, "read") or isinstance(
+        candidate, str | os.PathLike | bytes | bytearray | memoryview | TvmModule
+    )
 
 
 def read_module(path: Path) -> Module:
@@ -90,7 +94,7 @@ def _read_folder(path: str, reader: Reader) -> Modules:
     found: Modules = {}
     for files in folders.walk(path, unread=found):
         found.update(reader.read_siblings(files))
-    return found or {Origin(path): Module()}
+    return mark_included(found) or {Origin(path): Module()}
 
 
 def _read_in_memory(item: object, number: str, reader: Reader) -> Modules:

@@ -16,7 +16,7 @@ class File:
     """Without its folder."""
     open: Callable[[Scratch], Region]
     beside: Callable[[str], "File | None"] = lambda _: None
-    """The file of that name in the same folder."""
+    """The file of that name in the same folder. In an archive, a relative path works too."""
     path: str | None = None
     is_named: bool = False
     """The user named this very file, so it is an error if it cannot be read."""
@@ -30,3 +30,8 @@ def disk_file(path: str, beside: Callable[[str], File | None], found_in: str | N
             return scratch.map(stream)
 
     return File(Origin(path, found_in=found_in), Path(path).name, open_, beside, path)
+
+
+def is_version_link(link_name: str, target_name: str) -> bool:
+    """`libx.so` to `libx.so.1` only repeats a file. Another link may give it a sidecar."""
+    return target_name.startswith(f"{link_name}.")

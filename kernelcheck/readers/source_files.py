@@ -4,23 +4,33 @@ import re
 from pathlib import Path, PurePosixPath
 
 from kernelcheck.readers.binary import Region
-from kernelcheck.readers.c_text import without_comments
+from kernelcheck.readers.c_text import with_plain_line_ends, without_comments
 from kernelcheck.readers.device_code import single_image
+from kernelcheck.readers.headers import with_packaged_headers
 from kernelcheck.readers.launches.attach import launches_kernels
 from kernelcheck.readers.nvidia import ptx
 from kernelcheck.readers.places import File
 from kernelcheck.vocabulary.modules import Api, CodeKind, Image, Module, Provenance
 
-# These want the look of a definition or an instantiation, so that prose does not match.
-_BODY = r"\)\s*\{"
-_CUDA_KERNEL = re.compile(
-    rf"\b__global__\s[^;{{}}]{{0,40000}}{_BODY}|\btemplate\s+__global__\b"
-    r"|#\s*define\s.*\b__global__\b"
+_CUDA, _OPENCL = CodeKind.CUDA_SOURCE, CodeKind.OPENCL_SOURCE
+# From a kernel's keyword to the end of its header, each character once.
+_HEADERS = {
+    _CUDA: re.compile(r"\b__global__\s[^;{}]*+|\btemplate\s+__global__\b[^;{}]*+"),
+    _OPENCL: re.compile(
+        r"\b(?:(?:__)?kernel\s+(?:void|__attribute__)|void\s+(?:__)?kernel(?=\s+\w))\b[^;{}]*+"
+    ),
+}
+# Where a macro hides that keyword, these still tell the language.
+_OWN_WORDS = {
+    _CUDA: re.compile(r"\b(?:__global__|__shared__|threadIdx\.|blockIdx\.)"),
+    _OPENCL: re.compile(r"\b(?:__kernel\b|get_(?:global|local)_id\s*\()"),
+}
+_HINTS = ("kernel", "__global__", "__shared__", "Idx.", "_id")
+_FUNCTION_BODY = re.compile(r"\)\s*+\{")
+_MACRO_OF_KERNELS = re.compile(
+    r"^[ \t]*+#[ \t]*+define\b.*?\b(?:__global__|__kernel)\b", re.MULTILINE
 )
-_OPENCL_KERNEL = re.compile(
-    rf"\b(?:__)?kernel\s+(?:void|__attribute__)\b[^;{{}}]{{0,40000}}{_BODY}|#\s*define\s.*\b__kernel\b"
-)
-_INCLUDE = re.compile(r"^[ \t]*#[ \t]*include\b", re.MULTILINE)
+_LISP_OPENING = re.compile(r"\s*+[(;]")
 _C_OPENING = re.compile(
     r"\s*(?:#\s*(?:include|define|undef|if|ifdef|ifndef|pragma|line)\b|#\s*\d"
     r"|(?:typedef|extern|static|inline|const|constant|constexpr|struct|class|union|enum|template"
@@ -40,35 +50,48 @@ _NOT_UNITS = {
 }
 
 
-def read_source(text: str, file: File) -> Module | None:
+def read_source(saved_text: str, file: File) -> Module | None:
     """None for text of any other kind."""
+    text = with_plain_line_ends(saved_text)
     if ptx.is_ptx(text):
         return single_image(Api.CUDA, ptx.read_ptx(text))
     kind = _source_kind(text, file)
     if kind is None:
         return None
-    provenance = Provenance.PACKAGE if file.origin.members else Provenance.USER
-    folder = str(Path(file.path).absolute().parent) if file.path else None
-    api = Api.OPENCL if kind is CodeKind.OPENCL_SOURCE else Api.CUDA
-    return single_image(api, Image(kind, text, provenance=provenance, folder=folder))
+    if file.origin.members:
+        image = Image(kind, with_packaged_headers(text, file), provenance=Provenance.PACKAGE)
+    else:
+        folder = str(Path(file.path).absolute().parent) if file.path else None
+        image = Image(kind, text, provenance=Provenance.USER, folder=folder)
+    return single_image(Api.OPENCL if kind is _OPENCL else Api.CUDA, image)
 
 
 def _source_kind(text: str, file: File) -> CodeKind | None:
     suffix = PurePosixPath(file.name).suffix.lower()
-    says_it_is_source = suffix in _KINDS_BY_SUFFIX
-    if not says_it_is_source and "__global__" not in text and "kernel" not in text:
+    by_suffix = _KINDS_BY_SUFFIX.get(suffix)
+    if not by_suffix and not any(hint in text for hint in _HINTS):
         return None
     if not file.is_named and suffix in _NOT_UNITS:
         return None
     code = without_comments(text)
-    is_taken_at_its_word = file.is_named or says_it_is_source
-    if not (is_taken_at_its_word or (_C_OPENING.match(code) and not _INCLUDE_GUARD.match(code))):
+    is_unit = _C_OPENING.match(code) and not _INCLUDE_GUARD.match(code)
+    if not (file.is_named or by_suffix or is_unit) or _METAL.search(code):
         return None
-    if _OPENCL_KERNEL.search(code) and not _METAL.search(code):
-        return CodeKind.OPENCL_SOURCE
-    if _CUDA_KERNEL.search(code):
-        return CodeKind.CUDA_SOURCE
-    # Its kernels may all be in headers, and then only its name tells the language.
-    may_include_them = file.is_named or (file.path and _INCLUDE.search(code))
-    is_tvms_host_half = launches_kernels(Region.of(text.encode()))
-    return _KINDS_BY_SUFFIX.get(suffix) if may_include_them and not is_tvms_host_half else None
+    if defined := [kind for kind in (_OPENCL, _CUDA) if _defines_a_kernel(code, kind)]:
+        return by_suffix if by_suffix in defined else defined[0]
+    # Its kernels may be in headers or behind macros. Only a compiler can say that it has none.
+    if by_suffix:
+        is_other = _LISP_OPENING.match(code) or launches_kernels(Region.of(text.encode()))
+        return None if is_other else by_suffix
+    if _MACRO_OF_KERNELS.search(code) or (file.is_named and _FUNCTION_BODY.search(code)):
+        return next((kind for kind in (_OPENCL, _CUDA) if _OWN_WORDS[kind].search(code)), None)
+    return None
+
+
+def _defines_a_kernel(code: str, kind: CodeKind) -> bool:
+    """It wants the look of a definition or an instantiation, so that prose does not match."""
+    return any(
+        header[0].startswith("template")
+        or ("(" in header[0] and code.startswith("{", header.end()))
+        for header in _HEADERS[kind].finditer(code)
+    )

@@ -14,7 +14,8 @@ from kernelcheck.vocabulary.scans import ScanReport
 _COVERAGE = (
     "Limits checked: shared and constant memory, threads, block and grid sizes, parameters, OpenCL "
     "extensions, and CUDA's registers and private memory. Not checked: the host processor, the "
-    "driver's version, needed libraries, and what OpenCL's compilers make of private variables."
+    "driver's version, needed libraries, launches in host code that is not TVM's, and what "
+    "OpenCL's compilers make of private variables."
 )
 _MAX_KERNELS_SHOWN = 100
 _MAX_NAMES_SHOWN = 30

@@ -12,7 +12,7 @@ from kernelcheck.vocabulary.modules import Api, CodeKind, Image, Program
 # NVIDIA's promise that a cubin runs on later minor versions leaves out the Jetson chips.
 _TEGRA_NUMBERS = {32, 53, 62, 72, 87, 101, 110}
 _RENUMBERED = {101: 110}  # Jetson Thor, between CUDA 12.9 and 13.0.
-_FIRST_WITH_SPECIFIC_TARGET = 90
+_WRITTEN_FOR_A_SPECIFIC_TARGET = ("__CUDA_ARCH_FEAT_", "_SPECIFIC__", "wgmma.", "tcgen05.")
 # From LLVM's table of AMDGPU generic processors.
 _AMD_FAMILIES = {
     "gfx9-generic": "gfx90[02469c]",
@@ -77,11 +77,11 @@ def unmeasurable(api: Api) -> Problem:
 def _choose_cuda_image(images: tuple[Image, ...], device: Architecture) -> Choice:
     for image in images:
         if image.kind is CodeKind.CUDA_SOURCE:
-            return Choice(image, device)
+            is_specific = any(word in image.text for word in _WRITTEN_FOR_A_SPECIFIC_TARGET)
+            return Choice(image, device.most_specific if is_specific else device)
         if image.kind is CodeKind.TVM_CUDA_SOURCE:
             # TVM's loader asks for the architecture-specific target wherever there is one.
-            suffix = "a" if device.number >= _FIRST_WITH_SPECIFIC_TARGET else ""
-            return Choice(image, replace(device, suffix=suffix))
+            return Choice(image, device.most_specific)
 
     cubin = _newest_that_runs(images, CodeKind.CUBIN, device)
     if cubin.architecture and _is_promised(cubin.architecture, device):

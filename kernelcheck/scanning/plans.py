@@ -102,6 +102,6 @@ def _job(choice: Choice, extensions: Extensions | None, given: Preprocessing) ->
         return None
     if image.provenance is Provenance.MODULE or image.kind is CodeKind.PTX:
         given = SEALED
-    elif image.provenance is Provenance.USER:
+    elif image.provenance in (Provenance.USER, Provenance.INCLUDED):
         given = replace(given, own_folder=image.folder, may_read_any_file=True)
     return Job(image.kind, image.text, choice.architecture, extensions, given)

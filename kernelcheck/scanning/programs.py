@@ -52,20 +52,23 @@ def measurement_of(step: Step, compiled: Mapping[Job, Measurement]) -> Measureme
     if step.job is None:
         return Measurement(image.usages, (image.caveat,) if image.caveat else ())
     measurement = compiled[step.job]
-    if image.provenance is Provenance.PACKAGE:
-        return replace(measurement, problems=tuple(map(_excused, measurement.problems)))
-    return measurement
+    if image.provenance is Provenance.MODULE:
+        return measurement
+    problems = (_outside_a_module(each, image.provenance) for each in measurement.problems)
+    return replace(measurement, problems=tuple(problems))
 
 
-def _excused(problem: Problem) -> Problem:
+def _outside_a_module(problem: Problem, provenance: Provenance) -> Problem:
+    """Only a module's source is certain to be all that its compiler is given."""
     if problem.rule is not Rule.COMPILATION:
         return problem
-    return replace(
-        problem,
-        severity=Severity.UNCHECKED,
-        reason=f"{problem.reason}; the program that ships it may add to it before compiling it",
-        remedy="give what it adds with -D and --include, or scan the source as it is compiled",
+    problem = replace(
+        problem, remedy="correct it, or give what its build adds with -D and --include"
     )
+    if provenance is Provenance.USER:
+        return problem
+    reason = f"{problem.reason}; whatever uses it may add to it before compiling it"
+    return replace(problem, severity=Severity.UNCHECKED, reason=reason)
 
 
 class Examiner:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Self
 
 _NAME = re.compile(r"sm_([0-9]{2,3})([af]?)")
+_FIRST_WITH_SPECIFIC_TARGET = 90
 
 
 @dataclass(frozen=True, order=True)
@@ -23,6 +24,11 @@ class Architecture:
     @property
     def major(self) -> int:
         return self.number // 10
+
+    @property
+    def most_specific(self) -> "Architecture":
+        """Its `a` target, if it has one."""
+        return Architecture(self.number, "a" if self.number >= _FIRST_WITH_SPECIFIC_TARGET else "")
 
     def __str__(self) -> str:
         return f"sm_{self.number}{self.suffix}"

@@ -48,6 +48,8 @@ class Provenance(Enum):
     """Found inside an archive or a binary, whose program may add to it before compiling it."""
     USER = auto()
     """A file on disk, or the caller's own text. It is compiled as a compiler would."""
+    INCLUDED = auto()
+    """A file in a folder that another there includes, and so may not compile alone."""
 
 
 class Kernel(NamedTuple):

@@ -154,3 +154,14 @@ def test_members_are_counted_over_all_levels(monkeypatch, pack):
     inner = pack({"a": "1", "b": "2"})
     with pytest.raises(InputError, match="limit of 5 members"):
         scan(pack({"x": inner, "y": inner}))
+
+
+@pytest.mark.parametrize(("name", "kernel"), [("k.cu", cuda_kernel), ("k.cl", opencl_kernel)])
+def test_source_finds_its_headers_in_its_own_archive(name, kernel):
+    members = {
+        f"src/{name}": '#include "../inc/all.h"\n#include "../inc/all.h"\n',
+        "inc/all.h": '#pragma once\r\n#include "size.h"\n' + kernel(count="N"),
+        "inc/size.h": '#include "all.h"\n#define N 7',
+    }
+    report = scan(zipped(members), "a100")
+    assert (report.verdict, sizes(report)) == ("pass", {"k": 28})

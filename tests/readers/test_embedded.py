@@ -95,7 +95,7 @@ def test_cubins_and_ptx_strings_that_no_fatbin_wraps(tmp_path):
         "template": nvidia.ptx({"draft": 8}).replace("[8]", "[%d]").encode() + b"\0",
     }
     report = scan(elf_library(tmp_path / "a.so", symbols), "a100")
-    assert sizes(report) == {"built": 64, "text": 60000}
+    assert sizes(report) == {"built": 64, "text": 60000, "draft": None}
     assert found(report) == [("error", "shared-memory"), ("unchecked", "compilation")]
 
 

@@ -5,7 +5,7 @@ import pytest
 
 from kernelcheck import scan
 from tests.builders import nvidia, schedules
-from tests.builders.binaries import elf_library, zipped
+from tests.builders.binaries import elf_library, tar, zipped
 from tests.builders.blobs import cuda_kernel, opencl_kernel
 from tests.builders.reports import found, sizes
 
@@ -44,13 +44,13 @@ def test_a_damaged_file_is_unchecked(tmp_path, write):
 
 
 @pytest.mark.skipif(os.name != "posix", reason="links and pipes")
-def test_links_are_never_followed(write):
+def test_links_never_lead_out_of_the_folder(write):
     folder, outside = (
         write("f/k.cl", opencl_kernel()).parent,
         write("o.cl", opencl_kernel("outside")),
     )
     for name, target in {
-        "again.cl": "k.cl",
+        "k": "k.cl",
         "loop": ".",
         "self": "self",
         "gone": "/no/such",
@@ -74,3 +74,47 @@ def test_two_unpacked_models_with_one_kernel_name_keep_their_own_launches(tmp_pa
     report = scan(tmp_path / "f", "adreno-650")
     assert [kernel.launches[0].block[0] for kernel in report.kernels] == [64, 128]
     assert report.verdict == "pass"
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "verdict"),
+    [
+        ("k.cubin", b"", "incomplete"),
+        ("k.cubin", bytes(999), "incomplete"),
+        ("libk.so", "version https://git-lfs.github.com/spec/v1\n", "incomplete"),
+        ("k.tar", bytes(512) + b"rest", "incomplete"),
+        ("libc.so", "/* GNU ld script */\nGROUP ( libc.so.6 )\n", "pass"),
+    ],
+    ids=["empty", "zeros", "lfs", "no-magic", "linker-script"],
+)
+def test_a_file_that_has_lost_its_magic_is_not_taken_for_unrelated(write, name, content, verdict):
+    members = {name: content, "good.cl": opencl_kernel()}
+    for each, data in members.items():
+        folder = write(f"f/{each}", data).parent
+    assert {scan(item, "a100").verdict for item in (folder, tar(members), zipped(members))} == {
+        verdict
+    }
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("k.cl", opencl_kernel().replace("__kernel void", "void kernel")),
+        ("k.cu", cuda_kernel().replace("__global__", "KERNEL")),
+        ("k.cu", cuda_kernel().replace("* b)", "* b, int2 o = {0, 0})")),
+        ("k.cu", "#ifdef __OPENCL_VERSION__\n#define K __kernel\n#endif\n" + cuda_kernel()),
+    ],
+    ids=["void-first", "macro", "default-argument", "portable"],
+)
+def test_kernels_in_any_layout_are_found(write, name, text):
+    for item in (write(f"f/{name}", text).parent, tar({name: text}), text):
+        assert sizes(scan(item, defines="KERNEL=__global__")) == {"k": 400}
+
+
+def test_a_file_that_another_includes_need_not_compile_alone(write):
+    write("f/part.cl", opencl_kernel(count="TILE"))
+    report = scan(write("f/main.cl", '#define TILE 2\n#include "part.cl"\n').parent, "a100")
+    assert (found(report), report.kernels[0].static_shared_bytes) == (
+        [("unchecked", "compilation")],
+        8,
+    )

@@ -116,3 +116,12 @@ def test_a_saved_tvm_module_gets_its_launches_from_its_host(tmp_path, write, key
         assert [(f.rule, f.used) for f in report.findings if not f.axis] == [
             ("threads-per-block", 512)
         ]
+
+
+def test_json_that_is_a_link_still_counts(cache, write, tmp_path):
+    write("cache/blobs/1234", triton_json(shared=200_000))
+    (cache / "attn.json").symlink_to("../blobs/1234")
+    with tarfile.open(tmp_path / "a.tar", "w") as archive:
+        archive.add(cache.parent, "cache")
+    for named in (cache.parent, tmp_path / "a.tar"):
+        assert found(scan(named, "rtx-4090")) == [("error", "shared-memory")]

@@ -92,14 +92,24 @@ SAVED_AS = {
 
 @both_languages
 @pytest.mark.parametrize("form", SAVED_AS)
-def test_source_and_headers_as_editors_save_them(write, suffix, kernel, form):
+def test_source_and_headers_as_editors_save_them(write, monkeypatch, suffix, kernel, form):
+    monkeypatch.setattr(nvcc, "installed", lambda _: [])
+
     def report(save):
-        write("size.h", save("// Größe\n#define N \\\n 20000\n"))
-        text = '/* Müller */\n#include "size.h"\n' + kernel(count="N") + kernel("bad", "oops")
-        return scan(write(f"k{suffix}", save(text)), "a100")
+        write("sub/size.h", save('// Größe\n#include "count.h"\n'))
+        write("sub/count.h", save("#define N \\\n (F * 10000)\n"))
+        forced = write("forced.h", save("#define F 2\n"))
+        text = '/* Müller */\n#include "sub/size.h"\n' + kernel(count="N")
+        return scan(write(f"k{suffix}", save(text)), "a100", includes=forced)
 
     clean = report(str.encode)
     assert (report(SAVED_AS[form]), sizes(clean)["k"]) == (clean, 80000)
+
+
+@both_languages
+def test_a_file_with_carriage_returns_alone(suffix, kernel, write):
+    text = ("// Old Macs\n#define N 2\n" + kernel(count="N")).replace("\n", "\r")
+    assert sizes(scan(write(f"k{suffix}", text))) == {"k": 8}
 
 
 def test_templates_are_demangled_for_people_only(run, write):
@@ -115,7 +125,7 @@ def test_templates_are_demangled_for_people_only(run, write):
 
 def test_a_file_of_only_templates_is_unchecked_in_a_folder(write):
     write("k.cl", opencl_kernel())
-    path = write("t.cu", "template <int N>\n__global__ void unused() {}\n")
+    path = write("t.cu", "namespace n { template <int N> void __global__ unused() {} }")
     assert [f.kernel for f in scan(path.parent, "a100").findings] == ["unused"]
 
 
@@ -158,3 +168,33 @@ def test_code_that_needs_a_link_is_measured_but_not_passed():
     source = "extern __device__ float f(float);\n" + cuda_kernel().replace("= a[", "= f(1) + a[")
     report = scan(source, "a100")
     assert (sizes(report), found(report)) == ({"k": 400}, [("unchecked", "unsupported")])
+
+
+def with_assembly(name, instruction):
+    return f'extern "C" __global__ void {name}() {{ asm volatile("{instruction};"); }}\n'
+
+
+@pytest.mark.parametrize(
+    "instruction", ["wgmma.fence.sync.aligned", "setmaxnreg.dec.sync.aligned.u32 32"]
+)
+def test_hoppers_own_instructions_are_an_error_only_elsewhere(instruction):
+    source = with_assembly("hopper", instruction) + cuda_kernel()
+    assert scan(source, "h100-sxm").verdict == "pass"
+    report = scan(source, "a100")
+    assert ([f.kernel for f in report.findings], sizes(report)["k"]) == (["hopper"], 400)
+
+
+@nvidia.needs_a_cpp_compiler
+def test_nvccs_environment_is_never_cached_over(write, monkeypatch):
+    source = "#ifndef __CUDACC_RTC__\n#include <n.h>\n" + cuda_kernel(count="N") + "#endif\n"
+    for count in (2, 3):
+        monkeypatch.setenv("CPATH", str(write("n.h", f"#define N {count}\n").parent))
+        assert sizes(scan(source, "a100")) == {"k": 4 * count}
+
+
+def test_the_report_never_overwrites_a_file_that_a_folder_holds(run, write):
+    path = write("f/k.cl", opencl_kernel())
+    assert run("scan", path.parent, "--list", "--output", path)[0] == 2
+    for _ in range(2):
+        assert run("scan", path.parent, "--list", "--output", path.parent / "report.txt")[0] == 0
+    assert path.read_text() == opencl_kernel()

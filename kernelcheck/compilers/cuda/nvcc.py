@@ -30,6 +30,12 @@ def installed(session: Session) -> list[Compiler]:
     return identify("nvcc", found, lambda p, _, s: ask_program(p, "--list-gpu-code", s), session)
 
 
+def settings() -> dict[str, str]:
+    """What the environment adds to nvcc's options and to its search for headers."""
+    names = ("NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS", "CPATH", "CPLUS_INCLUDE_PATH", "INCLUDE")
+    return {name: os.environ[name] for name in names if os.environ.get(name)}
+
+
 def compile_to_ptx(
     compiler: Compiler,
     source: str,

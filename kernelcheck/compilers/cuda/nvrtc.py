@@ -3,15 +3,19 @@
 The library is loaded only in a worker process, where it can crash or be stopped.
 """
 
+import codecs
 import ctypes
 import os
+from collections import Counter
 from functools import cache
 from pathlib import Path
 
 from kernelcheck.compilers.cuda import toolkits
 from kernelcheck.compilers.cuda.compiler import Answer, Compilation, Compiler, identify
 from kernelcheck.compilers.cuda.toolkits import Toolkit
+from kernelcheck.compilers.includes import Header, own_headers
 from kernelcheck.compilers.session import Session
+from kernelcheck.support.files import decode_text
 from kernelcheck.support.worker import WorkerError
 from kernelcheck.vocabulary.architecture import Architecture
 from kernelcheck.vocabulary.preprocessing import SOURCE_STEM, Preprocessing
@@ -42,7 +46,13 @@ def compile_to_ptx(
     session: Session,
 ) -> Compilation:
     """Going on to a cubin would lose every figure when one kernel overflows."""
-    folders = [*preprocessing.include_folders, *compiler.toolkit.find("include", "include/cccl")]
+    marked = _with_byte_order_marks(source, preprocessing)
+    folders = [
+        *preprocessing.include_folders,
+        *compiler.toolkit.find("include", "include/cccl"),
+        *(header.path.parent for header in marked),
+    ]
+    headers = {header.name: decode_text(header.contents) for header in marked}
     arguments = [
         f"--gpu-architecture=compute_{architecture.number}{architecture.suffix}",
         "--disable-warnings",
@@ -51,9 +61,17 @@ def compile_to_ptx(
     ]
     name = f"{preprocessing.source_folder}/{SOURCE_STEM}.cu"
     result: Compilation = session.call(
-        f"{__name__}:compile_here", compiler, source, name, arguments
+        f"{__name__}:compile_here", compiler, source, name, headers, arguments
     )
     return result
+
+
+def _with_byte_order_marks(source: str, preprocessing: Preprocessing) -> list[Header]:
+    """NVRTC refuses those on disk. It takes them from memory, but by name alone."""
+    headers = list(filter(None, own_headers(source, preprocessing)))
+    counts = Counter(header.name for header in headers)
+    marks = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+    return [each for each in headers if each.contents.startswith(marks) and counts[each.name] == 1]
 
 
 def describe_here(path: Path, toolkit: Toolkit) -> Answer:
@@ -66,12 +84,26 @@ def describe_here(path: Path, toolkit: Toolkit) -> Answer:
     return [major.value, minor.value], [f"sm_{number}" for number in numbers]
 
 
-def compile_here(compiler: Compiler, source: str, name: str, arguments: list[str]) -> Compilation:
+def compile_here(
+    compiler: Compiler, source: str, name: str, headers: dict[str, str], arguments: list[str]
+) -> Compilation:
     library = _load(compiler.path, compiler.toolkit)
-    array = (ctypes.c_char_p * len(arguments))(*map(os.fsencode, arguments))
+    array = _strings([*map(os.fsencode, arguments)])
+    texts, names = (
+        _strings([each.encode() for each in part]) for part in (headers.values(), headers)
+    )
     program = ctypes.c_void_p()
     handle = ctypes.byref(program)
-    _call(library, "CreateProgram", handle, source.encode(), os.fsencode(name), 0, None, None)
+    _call(
+        library,
+        "CreateProgram",
+        handle,
+        source.encode(),
+        os.fsencode(name),
+        len(headers),
+        texts,
+        names,
+    )
     try:
         status = library.nvrtcCompileProgram(program, len(arguments), array)
         log = _text(library, program, "ProgramLog")
@@ -80,6 +112,10 @@ def compile_here(compiler: Compiler, source: str, name: str, arguments: list[str
         return Compilation(None if status else _text(library, program, "PTX"), log)
     finally:
         library.nvrtcDestroyProgram(handle)
+
+
+def _strings(items: list[bytes]) -> "ctypes.Array[ctypes.c_char_p]":
+    return (ctypes.c_char_p * len(items))(*items)
 
 
 def _text(library: ctypes.CDLL, program: ctypes.c_void_p, what: str) -> str:

@@ -22,7 +22,7 @@ from kernelcheck.vocabulary.findings import Problem
 from kernelcheck.vocabulary.usage import Usage
 
 _REFUSED_EXIT_CODES = (255, 0xFFFFFFFF)  # -1, on POSIX and on Windows.
-_ERROR = re.compile(r"^ptxas (?:.*?, (line \d+); )?(?:error|fatal) *: (.*)", re.MULTILINE)
+_ERROR = re.compile(r"^ptxas (?:.*?, line (\d+); )?(?:error|fatal) *: (.*)", re.MULTILINE)
 _ENTRY = re.compile(r"Compiling entry function '([^']+)'")
 _OPEN_STACK = re.compile(r"'([^']+)' cannot be statically determined")
 _UNRESOLVED = re.compile(r"Unresolved extern|requires? separate compilation")
@@ -85,7 +85,7 @@ def _assemble(text: str, command: tuple[str, ...], session: Session) -> Measurem
         unlinked = _assemble(text, (*command, _COMPILE_ONLY), session)
         return replace(unlinked, problems=(*unlinked.problems, UNLINKED))
     usages = _usages(run.log, ptx.declared_usages(text), constant_bytes)
-    return Measurement(tuple(usages), _problems(run.log))
+    return Measurement(tuple(usages), _problems(run.log, text))
 
 
 def _constant_bytes(cubin: Path) -> int | None:
@@ -121,12 +121,17 @@ def _number(pattern: str, text: str) -> int:
     return int(match[1]) if match else 0
 
 
-def _problems(log: str) -> tuple[Problem, ...]:
-    refusals, others = [], []
+def _problems(log: str, text: str) -> tuple[Problem, ...]:
+    refusals: list[Problem] = []
+    others: list[Problem] = []
     for line, message in _ERROR.findall(log):
         if refusal := parse_refusal(message):
             refusals.append(refusal)
-        elif _SHARED_OVERFLOW not in message and _SUMMARY not in message:
-            others.append(compilation_error(f"PTX {line}: {message}" if line else message))
+        elif not others and _SHARED_OVERFLOW not in message and _SUMMARY not in message:
+            place, kernel = (
+                f"PTX line {line}: " if line else "",
+                ptx.kernel_at_line(text, int(line or 1)),
+            )
+            others.append(compilation_error(place + message, kernel))
     # One mistake sets off many more messages, and a refusal is repeated without its numbers.
-    return tuple(refusals or others[:1])
+    return tuple(refusals or others)

@@ -20,6 +20,8 @@ from kernelcheck.vocabulary.preprocessing import Preprocessing
 
 _HOST_CODE = re.compile(r"<<<|\bcuda(?:Malloc|Memcpy|Launch)|\bint\s+main\s*\(")
 _DRIVER_HEADER = re.compile(r"^[ \t]*#include <cuda\.h>", re.MULTILINE)
+_HIDDEN_FROM_NVRTC = re.compile(r"(?:ifndef\s++|!\s*+defined[\s(]++)__CUDACC_RTC__")
+_NEEDS_ANOTHER_TARGET = "not supported on .target"
 _FIRST_LINE = "#line 1\n"
 
 
@@ -30,11 +32,21 @@ def measure_cuda_source(
     preprocessing: Preprocessing,
     session: Session,
 ) -> Measurement:
-    """NVRTC goes first where it can, since it is quicker and needs no C++ compiler."""
     route = _Route(architecture, build, preprocessing, session)
-    if not preprocessing.may_read_any_file:
+    result = _measure(route, source)
+    specific = architecture.most_specific
+    if specific != architecture and any(_NEEDS_ANOTHER_TARGET in p.reason for p in result.problems):
+        # Instructions such as `wgmma` run on this device, but only its `a` target has them.
+        return _measure(replace(route, architecture=specific), source)
+    return result
+
+
+def _measure(route: "_Route", source: str) -> Measurement:
+    """NVRTC goes first where it can, since it is quicker and needs no C++ compiler."""
+    if not route.preprocessing.may_read_any_file:
         return route.through_nvrtc(source)
-    first = None if _has_host_code(source) else route.through_nvrtc(source)
+    is_for_nvcc = _has_host_code(source) or _HIDDEN_FROM_NVRTC.search(source)
+    first = None if is_for_nvcc else route.through_nvrtc(source)
     if first and not (first.is_repeatable and any(map(_may_be_nvrtcs_own, first.problems))):
         return first
     try:
@@ -102,9 +114,12 @@ class _Route:
                 )
 
             try:
-                return self._measure(compiler, compile_, source)
+                result = self._measure(compiler, compile_, source)
             except nvcc.UnusableError as error:
                 failure = error
+            else:
+                # Those settings can name headers, which no key of the cache covers.
+                return replace(result, is_repeatable=False) if nvcc.settings() else result
         raise failure
 
     def _usable(self, compilers: list[Compiler]) -> Iterator[Compiler]:
@@ -143,8 +158,7 @@ _HOST_CODE_UNMEASURED = unmeasured(
 
 
 def _uninstantiated(source: str, ptx: str) -> Iterator[Problem]:
-    spans = kernel_spans.find_kernels(source) if "template" in source else ()
-    for name in dict.fromkeys(span.name for span in spans if span.is_template):
+    for name in kernel_spans.template_names(source):
         if f"{len(name)}{name}I" not in ptx:
             yield Problem(
                 Rule.UNSUPPORTED,

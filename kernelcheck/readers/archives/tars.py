@@ -1,17 +1,19 @@
 """tar, which is what `export_library` and tvmc write."""
 
+import posixpath
 import tarfile
 
 from kernelcheck.readers.allowance import Allowance
 from kernelcheck.readers.archives.members import Member, damaged, stored
 from kernelcheck.readers.binary import DamagedError, Region
+from kernelcheck.readers.places import is_version_link
 
 # tarfile trusts the lengths in extended headers, and follows chains of them by recursion.
 _ERRORS = (tarfile.TarError, ValueError, LookupError, OverflowError, MemoryError, RecursionError)
 
 
 def tar_members(file: Region, allowance: Allowance) -> list[Member]:
-    """The regular files, as views of the archive. A link is no member: its target is one."""
+    """The regular files, and the links to them, as views of the archive."""
     entries = []
     try:
         with tarfile.open(fileobj=file.open(), mode="r:") as archive:
@@ -25,10 +27,19 @@ def tar_members(file: Region, allowance: Allowance) -> list[Member]:
     # tarfile takes a missing or broken header for the end, which would drop members in silence.
     if end < 0 or file.peek(tarfile.BLOCKSIZE, end) != bytes(tarfile.BLOCKSIZE):
         raise DamagedError("its tar archive has no end marker")
-    return [_member(file, entry) for entry in entries if entry.isreg() and entry.size]
+    files = {posixpath.normpath(entry.name): entry for entry in entries if entry.isreg()}
+    targets = ((each, each if each.isreg() else files.get(_link_target(each))) for each in entries)
+    return [_member(file, entry.name, target) for entry, target in targets if target]
 
 
-def _member(file: Region, entry: tarfile.TarInfo) -> Member:
+def _link_target(entry: tarfile.TarInfo) -> str:
+    folder, name = posixpath.split(entry.name)
+    if not entry.linkname or is_version_link(name, posixpath.basename(entry.linkname)):
+        return ""
+    return posixpath.normpath(posixpath.join(folder if entry.issym() else "", entry.linkname))
+
+
+def _member(file: Region, name: str, entry: tarfile.TarInfo) -> Member:
     if entry.issparse():
-        return damaged(entry.name, "it is stored sparse, which is not supported")
-    return stored(entry.name, file.part(entry.offset_data, entry.size, f"its member {entry.name}"))
+        return damaged(name, "it is stored sparse, which is not supported")
+    return stored(name, file.part(entry.offset_data, entry.size, f"its member {name}"))

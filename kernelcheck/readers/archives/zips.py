@@ -1,6 +1,7 @@
 """zip, which is also what wheels, APKs and JARs are."""
 
 import lzma
+import stat
 import struct
 import zipfile
 import zlib
@@ -37,8 +38,13 @@ def zip_members(file: Region, allowance: Allowance) -> list[Member]:
         if entry.flag_bits & _ENCRYPTED_FLAG
         else Member(entry.filename, partial(_open, archive, entry))
         for entry in entries
-        if entry.file_size
+        if not entry.filename.endswith("/") and not _is_library_link(entry)
     ]
+
+
+def _is_library_link(entry: zipfile.ZipInfo) -> bool:
+    """A link holds its target's name, and would look like a damaged library."""
+    return stat.S_ISLNK(entry.external_attr >> 16) and entry.filename.endswith((".so", ".dylib"))
 
 
 def _open(archive: zipfile.ZipFile, entry: zipfile.ZipInfo, scratch: Scratch) -> Region:

@@ -17,12 +17,12 @@ from kernelcheck.vocabulary.usage import SharedBuffer, Usage, padded_bytes
 _SPACE = r"(?:\s|//[^\n]*|/\*.*?\*/)*+"
 _HEADER = re.compile(rf"{_SPACE}\.version\s+\d+\.\d+{_SPACE}\.target\s", re.DOTALL)
 _TARGET = re.compile(r"\.target\s[\w\s,]*?\b(sm_[0-9]{2,3}[af]?)\b")
-_FUNCTION = re.compile(
-    r"(?:\.(?:visible|weak)\s+)?\.(entry|func)\b\s*(?:\([^)]*\))?\s*([\w$%]+)[^{;]*\{"
-)
+# A header is taken whole, and only then looked into, so that no text is gone over twice.
+_FUNCTION = re.compile(r"(?:\.(?:visible|weak)\s++)?\.(entry|func)\b([^{;]*+)")
+_FUNCTION_NAME = re.compile(r"\s*+(?:\([^)]*+\))?\s*+([\w$%]++)")
 _TYPED_NAME = (
     r"\s+(?:\.align\s+(?P<align>[1-9]\d{0,8})\s+)?(?:\.v(?P<lanes>[248])\s*)?"
-    r"\.[a-z]+(?P<bits>8|16|32|64|128)\s+(?:\.ptr[\s.\w]*?\s(?=[A-Za-z_$%]))?"
+    r"\.[a-z]+(?P<bits>8|16|32|64|128)\s+(?:\.ptr[\s.\w]{0,100}?\s(?=[A-Za-z_$%]))?"
     r"(?P<name>[\w$%]+)\s*(?P<shape>(?:\[\d{0,18}\])*)"
 )
 _SHARED_VARIABLE = re.compile(r"(?P<extern>\.extern\s+)?(?<![\w.])\.shared" + _TYPED_NAME)
@@ -119,6 +119,12 @@ def kernel_names(text: str) -> list[str]:
     return [function.name for function in _functions(without_comments(text)) if function.is_kernel]
 
 
+def kernel_at_line(text: str, line: int) -> str | None:
+    offset = sum(len(each) + 1 for each in text.split("\n")[: line - 1])
+    kernels = (function for function in _functions(without_comments(text)) if function.is_kernel)
+    return next((each.name for each in kernels if each.start <= offset < each.end), None)
+
+
 def without_kernels(text: str, names: Container[str | None]) -> str:
     functions = _functions(without_comments(text))
     return without_spans(text, ((f.header_start, f.end) for f in functions if f.name in names))
@@ -127,8 +133,10 @@ def without_kernels(text: str, names: Container[str | None]) -> str:
 def _functions(code: str) -> Iterator[_Function]:
     end = 0
     while header := _FUNCTION.search(code, end):
-        end = closing_brace(code, header.end())
-        yield _Function(header[2], header[1] == "entry", *header.span(), end)
+        end = header.end()
+        if code.startswith("{", end) and (name := _FUNCTION_NAME.match(header[2])):
+            start, end = end + 1, closing_brace(code, end + 1)
+            yield _Function(name[1], header[1] == "entry", header.start(), start, end)
 
 
 def _owners(
