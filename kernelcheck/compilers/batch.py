@@ -34,15 +34,13 @@ def measure_all(
         stored = {job: results.load(job) for job in dict.fromkeys(jobs)}
         measured = {job: found for job, found in stored.items() if found is not None}
         pieces = {job: _pieces(job) for job in stored if job not in measured}
-        # The longest first, so that no core is left with one at the end.
-        runs = sorted(
-            ((job, number) for job in pieces for number in range(len(pieces[job]))),
-            key=lambda run: -len(pieces[run[0]][run[1]].text),
-        )
+        runs = [(job, number) for job in pieces for number in range(len(pieces[job]))]
         report = progress if progress and runs else lambda *_: None
         report(0, len(runs))
         parts: dict[Job, dict[int, Measurement]] = defaultdict(dict)
-        finished = as_finished(partial(measure, session=session), [pieces[j][n] for j, n in runs])
+        work = [pieces[job][number] for job, number in runs]
+        lengths = [len(piece.text) for piece in work]
+        finished = as_finished(partial(measure, session=session), work, lengths, thread_count())
         for done, (index, part) in enumerate(finished, 1):
             job, number = runs[index]
             parts[job][number] = part

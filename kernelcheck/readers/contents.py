@@ -6,8 +6,7 @@ from pathlib import PurePosixPath
 from kernelcheck.readers import gaps, sidecars
 from kernelcheck.readers.binary import Region
 from kernelcheck.readers.device_code import read_machine_code
-from kernelcheck.readers.host_files import read_host_file, search_unknown_file
-from kernelcheck.readers.hosts import macho
+from kernelcheck.readers.host_files import read_host_file, read_universal_file, search_unknown_file
 from kernelcheck.readers.places import File
 from kernelcheck.readers.scratch import Scratch
 from kernelcheck.support.cache import Cache
@@ -45,15 +44,9 @@ def read_contents(data: Region, file: File, scratch: Scratch, cache: Cache) -> M
 def _read(data: Region, file: File, scratch: Scratch, cache: Cache) -> Module | None:
     if is_parameters(data):
         return None
-    if macho.is_universal(data.peek(_HEAD_BYTES)):
-        slices = (
-            read_host_file(each, cache) or search_unknown_file(each) for each in macho.slices(data)
-        )
-        # Each processor's slice normally carries the same kernels.
-        return joined(dict.fromkeys(filter(None, slices)))
     if code := read_machine_code(data):
         return sidecars.with_sidecar(code, file)
-    if host := read_host_file(data, cache):
+    if host := read_host_file(data, cache) or read_universal_file(data, cache):
         return host
     if "\0" not in decode_text(data.peek(_HEAD_BYTES)).rstrip("\0"):
         return _read_text(data, file, scratch)

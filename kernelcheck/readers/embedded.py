@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from typing import NamedTuple
 
 from kernelcheck.readers import gaps
 from kernelcheck.readers.amd import bundle
@@ -20,8 +21,7 @@ _Found = tuple[Module, Region] | None
 """What was read and where it lay, or None if the magic was there by chance."""
 
 
-@dataclass(frozen=True)
-class Form:
+class Form(NamedTuple):
     magic: bytes
     read: Callable[[Region, int], _Found]
 

@@ -23,6 +23,19 @@ def read_host_file(file: Region, cache: Cache) -> Module | None:
     return attach_launches([module], [Host(file, rest)], cache)[0]
 
 
+def read_universal_file(file: Region, cache: Cache) -> Module | None:
+    """None if the file is not Apple's bundle of one image for each processor."""
+    from kernelcheck.readers.hosts import macho
+
+    if not macho.is_universal(file.peek(8)):
+        return None
+    slices = (
+        read_host_file(each, cache) or search_unknown_file(each) for each in macho.slices(file)
+    )
+    # Each processor's slice normally carries the same kernels.
+    return joined(dict.fromkeys(filter(None, slices)))
+
+
 def _read_blobs(file: Region, offsets: list[int]) -> tuple[Module, list[Region]]:
     """And the rest of the file."""
     from kernelcheck.readers.tvm.blob import blob_body, read_blob

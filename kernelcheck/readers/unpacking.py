@@ -1,9 +1,10 @@
 """Unpack the images that will be measured, and no others, while their file is still open."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from operator import attrgetter
+from typing import NamedTuple
 
 from kernelcheck.readers import gaps
 from kernelcheck.readers.allowance import Allowance
@@ -12,9 +13,10 @@ from kernelcheck.readers.nvidia.cubin import UNLINKED
 from kernelcheck.support.threads import thread_map
 from kernelcheck.vocabulary.modules import CodeKind, Image, Module, Program, joined
 
+_BYTES_WORTH_THREADS = 4 << 20
 
-@dataclass(frozen=True)
-class Wanted:
+
+class Wanted(NamedTuple):
     images: Callable[[Program], Iterable[Image]] = attrgetter("images")
     """Picks among a program's images by their kinds and architectures alone."""
     is_to_be_judged: bool = True
@@ -23,11 +25,12 @@ class Wanted:
 def unpack(module: Module, wanted: Wanted, allowance: Allowance) -> Module:
     """The images that are not wanted are left empty, and nothing refers to the file any more."""
     plans = [(program, _to_unpack(program, wanted)) for program in module.programs]
-    size_bytes = sum(i.packed.unpacked_bytes for _, images in plans for i in images if i.packed)
-    allowance.spend_bytes(size_bytes)
-    # Decompression runs outside the interpreter's lock, so it overlaps with reading the cubins.
+    sizes = [sum(i.packed.unpacked_bytes for i in images if i.packed) for _, images in plans]
+    allowance.spend_bytes(sum(sizes))
     unpack_program = partial(_unpack_program, is_to_be_judged=wanted.is_to_be_judged)
-    parts = thread_map(unpack_program, plans, is_worthwhile=size_bytes > 1 << 22)
+    # Decompression runs outside the interpreter's lock, so it overlaps with reading the cubins.
+    is_large = sum(sizes) > _BYTES_WORTH_THREADS
+    parts = thread_map(unpack_program, plans, sizes) if is_large else map(unpack_program, plans)
     unpacked = joined([*parts, Module(gaps=module.gaps)])
     return replace(unpacked, programs=tuple(_without_leftovers(unpacked.programs)))
 

@@ -12,7 +12,7 @@ from kernelcheck.vocabulary.modules import Api, CodeKind, Kernel
 from kernelcheck.vocabulary.usage import Usage
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class Case:
     """One kernel, as one device would load it."""
 

@@ -1,9 +1,15 @@
 """Every rule that judges one kernel."""
 
+from collections.abc import Callable
+
 from kernelcheck.rules import launch_sizes, other_memory, registers
 from kernelcheck.rules.case import Case
+from kernelcheck.rules.headroom import headroom
 from kernelcheck.rules.shared_memory import check_shared_memory
 from kernelcheck.vocabulary.findings import Problem, Rule
+from kernelcheck.vocabulary.modules import Kernel
+from kernelcheck.vocabulary.scans import Headroom
+from kernelcheck.vocabulary.usage import Usage
 
 LIMITS_CHECKED = (
     Rule.SHARED_MEMORY,
@@ -35,11 +41,34 @@ _KERNEL_CHECKS = (
 )
 
 
-def check_kernel(case: Case) -> list[Problem]:
-    """The problems do not name the kernel, and so hold for any with the same figures."""
-    problems = [
-        p for launch in case.launches for check in _LAUNCH_CHECKS for p in check(case, launch)
-    ]
-    problems += [problem for check in _KERNEL_CHECKS for problem in check(case)]
-    # Several launches often fail in the very same way.
-    return list(dict.fromkeys(problems))
+Judgement = tuple[list[Problem], Headroom]
+
+
+class Judge:
+    """For one device and one kind of code. Its problems do not name the kernel.
+
+    Most of a library's kernels differ from another only in name, or in what no launch depends on,
+    so the answers are remembered.
+    """
+
+    def __init__(self, make_case: Callable[[Kernel, Usage], Case]) -> None:
+        self._make_case = make_case
+        self._judgements: dict[object, Judgement] = {}
+        self._of_launches: dict[object, Judgement] = {}
+
+    def __call__(self, kernel: Kernel, usage: Usage) -> Judgement:
+        if (judgement := self._judgements.get(all_but_names := (kernel[1:], usage[1:]))) is None:
+            problems, room = self._judge_launches(kernel, usage)
+            case = self._make_case(kernel, usage)
+            others = [problem for check in _KERNEL_CHECKS for problem in check(case)]
+            judgement = self._judgements[all_but_names] = (problems + others, room)
+        return judgement
+
+    def _judge_launches(self, kernel: Kernel, usage: Usage) -> Judgement:
+        usage = usage._replace(kernel="", parameter_bytes=None, private_bytes=None)
+        if (judgement := self._of_launches.get(key := (kernel[1:], usage))) is None:
+            case = self._make_case(kernel, usage)
+            found = (p for each in case.launches for c in _LAUNCH_CHECKS for p in c(case, each))
+            # Several launches often fail in the very same way.
+            judgement = self._of_launches[key] = (list(dict.fromkeys(found)), headroom(case))
+        return judgement

@@ -17,25 +17,28 @@ def assign_ids(outcomes: Sequence[Outcome]) -> None:
             entry.id = f"{api}:{entry.kernel.name}{at}"
 
     counts = Counter([entry.id for outcome in outcomes for entry in outcome.entries])
+    if len(counts) == counts.total():
+        return
     ties = defaultdict(list)
     for outcome in outcomes:
         for entry in outcome.entries:
             if counts[entry.id] > 1:
                 ties[entry.id].append((outcome.plan.origin, entry))
-    taken = counts.keys() - ties.keys() if ties else set()
+    for tied_id in ties:
+        counts.pop(tied_id)
     for tied in ties.values():
-        _settle(tied, taken)
+        _settle(tied, taken=counts)
 
 
-def _settle(tied: Sequence[tuple[Origin, Entry]], taken: set[str]) -> None:
-    is_across_files = any(origin != tied[0][0] for origin, _ in tied)
-    numbers: Counter[str] = Counter()
+def _settle(tied: Sequence[tuple[Origin, Entry]], taken: dict[str, int]) -> None:
+    """`taken` has each id in use, with the last number that was put after it."""
+    is_across_files = tied[0][0] is not tied[-1][0]  # A file's entries come together.
     for origin, entry in tied:
         if is_across_files:
             entry.id = f"{PurePath((origin.input, *origin.members)[-1]).name}/{entry.id}"
         base = entry.id
         # A loop, since a name in the input may itself end in `#2`.
         while entry.id in taken:
-            numbers[base] += 1
-            entry.id = f"{base}#{numbers[base] + 1}"
-        taken.add(entry.id)
+            taken[base] += 1
+            entry.id = f"{base}#{taken[base]}"
+        taken[entry.id] = 1

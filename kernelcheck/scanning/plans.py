@@ -1,8 +1,9 @@
 """Which of a program's images are measured, and how. It is known before any is unpacked."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cache
+from typing import NamedTuple
 
 from kernelcheck.compilers.jobs import Job
 from kernelcheck.rules.images import Choice, choose_image
@@ -18,8 +19,7 @@ from kernelcheck.vocabulary.preprocessing import SEALED, Preprocessing
 _DEFAULT_SOURCE_ARCHITECTURE = Architecture(80)
 
 
-@dataclass(frozen=True)
-class Step:
+class Step(NamedTuple):
     choice: Choice
     device: Device | None
     """None if the image is only listed."""
@@ -27,8 +27,7 @@ class Step:
     """None if there is nothing to compile."""
 
 
-@dataclass(frozen=True)
-class Plan:
+class Plan(NamedTuple):
     origin: Origin
     program: Program
     steps: tuple[Step, ...]

@@ -1,20 +1,19 @@
 """What becomes of one program on each device, once it is measured."""
 
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from kernelcheck.compilers.jobs import Job
 from kernelcheck.compilers.measurement import Measurement
 from kernelcheck.rules.case import Case
-from kernelcheck.rules.headroom import headroom
 from kernelcheck.rules.images import unmeasurable
-from kernelcheck.rules.kernels import check_kernel
+from kernelcheck.rules.kernels import Judge
 from kernelcheck.scanning.plans import Plan, Step
 from kernelcheck.scanning.selection import Selection
+from kernelcheck.vocabulary.architecture import Architecture
 from kernelcheck.vocabulary.devices import Device
 from kernelcheck.vocabulary.findings import Problem, Rule, Severity
-from kernelcheck.vocabulary.modules import CodeKind, Image, Kernel, Provenance
+from kernelcheck.vocabulary.modules import Api, CodeKind, Kernel, Provenance
 from kernelcheck.vocabulary.scans import Headroom
 from kernelcheck.vocabulary.usage import Usage
 
@@ -75,9 +74,7 @@ class Examiner:
     def __init__(self, compiled: Mapping[Job, Measurement], selection: Selection) -> None:
         self._compiled = compiled
         self._selection = selection
-        # Most of a library's kernels differ from another only in name, and are judged once.
-        self._judgements: dict[object, dict[object, tuple[list[Problem], Headroom]]]
-        self._judgements = defaultdict(dict)
+        self._judges: dict[object, Judge] = {}
 
     def examine(self, plan: Plan) -> Outcome:
         outcome = Outcome(plan)
@@ -129,7 +126,8 @@ class Examiner:
             # With no device nothing can fail, but a missing figure still needs its reason.
             problems = [replace(problem, severity=Severity.UNCHECKED) for problem in problems]
         elif image:
-            problems += self._broken_limits(plan, step, image, device, entries, problems)
+            judge = self._judge(device, plan.program.api, image.kind, step.choice.architecture)
+            problems += _broken_limits(judge, entries, problems)
         by_name = {entry.kernel.name: entry for entry in entries} if problems else {}
         return [
             Remark(each, device.name if device else None, by_name.get(each.kernel or ""))
@@ -137,42 +135,17 @@ class Examiner:
             for each in self._attributed(problem, plan.program.kernels)
         ]
 
-    def _broken_limits(
-        self,
-        plan: Plan,
-        step: Step,
-        image: Image,
-        device: Device,
-        entries: list[Entry],
-        known: list[Problem],
-    ) -> list[Problem]:
-        api, architecture = plan.program.api, step.choice.architecture
+    def _judge(
+        self, device: Device, api: Api, kind: CodeKind, target: Architecture | None
+    ) -> Judge:
         limits = device.limits(api)
         assert limits is not None, "an image is chosen only for an API that has limits"
-        judgements = self._judgements[device.name, api, image.kind, architecture]
-        refused = {(p.rule, p.kernel) for p in known if p.severity is Severity.ERROR}
-        problems = []
-        for entry in entries:
-            kernel = entry.kernel
-            # Code that could not be measured can still be launched too large.
-            usage = entry.usage or Usage(kernel.name, 0)
-            if (judgement := judgements.get(all_but_names := (kernel[1:], usage[1:]))) is None:
-                case = Case(
-                    kernel=kernel,
-                    usage=usage,
-                    api=api,
-                    code_kind=image.kind,
-                    architecture=architecture,
-                    device_name=device.name,
-                    limits=limits,
-                )
-                judgement = judgements[all_but_names] = (check_kernel(case), headroom(case))
-            found, room = judgement
-            entry.headroom += (room,) if entry.usage else ()
-            for problem in found:
-                if refused.isdisjoint({(problem.rule, kernel.name), (problem.rule, None)}):
-                    problems.append(_naming(problem, entry))  # noqa: PERF401 (most have none)
-        return problems
+        setting = (api, kind, target, device.name)
+        if setting not in self._judges:
+            self._judges[setting] = Judge(
+                lambda kernel, usage: Case(kernel, usage, *setting, limits)
+            )
+        return self._judges[setting]
 
     def _attributed(self, problem: Problem, kernels: Sequence[Kernel]) -> list[Problem]:
         """Name the kernels that a whole program's problem leaves unchecked, or its only kernel."""
@@ -180,6 +153,21 @@ class Examiner:
         if problem.kernel is None and is_for_each and problem.rule is not Rule.KERNEL_IMAGE:
             return [replace(problem, kernel=each.name) for each in self._selection.apply(kernels)]
         return [problem]
+
+
+def _broken_limits(judge: Judge, entries: list[Entry], known: list[Problem]) -> list[Problem]:
+    """Except those that a compiler has already refused the kernel for. Also notes the headroom."""
+    refused = {(p.rule, p.kernel) for p in known if p.severity is Severity.ERROR}
+    problems = []
+    for entry in entries:
+        name = entry.kernel.name
+        # Code that could not be measured can still be launched too large.
+        found, room = judge(entry.kernel, entry.usage or Usage(name, 0))
+        entry.headroom += (room,) if entry.usage else ()
+        if found:
+            fresh = (p for p in found if refused.isdisjoint({(p.rule, name), (p.rule, None)}))
+            problems += [_naming(problem, entry) for problem in fresh]
+    return problems
 
 
 def _with_listed_entries(outcome: Outcome) -> Outcome:

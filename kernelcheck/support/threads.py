@@ -20,23 +20,23 @@ def thread_count() -> int:
 
 
 def thread_map(
-    function: Callable[[_Item], _Result], items: Sequence[_Item], is_worthwhile: bool = True
+    function: Callable[[_Item], _Result], items: Sequence[_Item], sizes: Sequence[int]
 ) -> list[_Result]:
-    if not is_worthwhile:
-        return [function(item) for item in items]
-    results = dict(as_finished(function, items))
+    """For work that is partly in Python: one more thread than cores covers the waits for it."""
+    results = dict(as_finished(function, items, sizes, thread_count() + 1))
     return [results[index] for index in range(len(items))]
 
 
 def as_finished(
-    function: Callable[[_Item], _Result], items: Sequence[_Item]
+    function: Callable[[_Item], _Result], items: Sequence[_Item], sizes: Sequence[int], threads: int
 ) -> Iterator[tuple[int, _Result]]:
     """Each item's index and result. After an error or an interrupt, no more items are started.
 
     Unlike `concurrent.futures`, this does not then wait for those under way, which may be
     compilers with minutes to go, and it does not import `logging`.
     """
-    pending = list(enumerate(items))[::-1]
+    # The largest are taken first, so that no core is left with one at the end.
+    pending = sorted(enumerate(items), key=lambda pair: sizes[pair[0]])
     finished: queue.SimpleQueue[tuple[int, _Result] | BaseException] = queue.SimpleQueue()
 
     def work() -> None:
@@ -48,7 +48,7 @@ def as_finished(
                 except BaseException as error:  # noqa: BLE001 (raised again by the caller's thread)
                     finished.put(error)
 
-    for _ in range(min(thread_count(), len(items))):
+    for _ in range(min(threads, len(items))):
         threading.Thread(target=work, daemon=True).start()
     try:
         for _ in items:

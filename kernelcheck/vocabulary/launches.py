@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from functools import cached_property
 from math import prod
+from typing import NamedTuple
 
 Extent = tuple[int, int, int]
 """Sizes in x, y and z."""
@@ -66,16 +67,14 @@ def as_extent(sizes: Sizes) -> Extent | None:
     return (x, y, z) if isinstance(x, int) and isinstance(y, int) and isinstance(z, int) else None
 
 
-@dataclass(frozen=True)
-class Signature:
+class Signature(NamedTuple):
     """TVM passes a kernel its parameters, and then one size for each tag that takes one."""
 
     parameter_count: int
     tags: tuple[str, ...]
 
 
-@dataclass(frozen=True)
-class KernelCall:
+class KernelCall(NamedTuple):
     """A launch with everything needed to repeat it."""
 
     kernel: str

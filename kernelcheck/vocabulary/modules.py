@@ -60,8 +60,7 @@ class Kernel(NamedTuple):
     """Present for a kernel that TVM's runtime launches."""
 
 
-@dataclass(frozen=True)
-class Packed:
+class Packed(NamedTuple):
     """The way to an image's contents, good only while its file is open."""
 
     unpack: Callable[[bool], "Image"]

@@ -1,7 +1,7 @@
 """What every kind of archive gives, and how its kind is told."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from kernelcheck.readers.allowance import Allowance
 from kernelcheck.readers.binary import DamagedError, Region
@@ -10,8 +10,7 @@ from kernelcheck.readers.scratch import Scratch
 AR_MAGIC = b"!<arch>\n"
 
 
-@dataclass(frozen=True)
-class Member:
+class Member(NamedTuple):
     name: str
     open: Callable[[Scratch], Region]
 

@@ -1,10 +1,13 @@
 """ELF libraries, executables and objects, of any word size, byte order and processor."""
 
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 from kernelcheck.readers.binary import DamagedError, Region
-from kernelcheck.readers.hosts.code import HostCode
 from kernelcheck.readers.hosts.elf_tables import ET_REL, Section, Tables, read_tables
+
+if TYPE_CHECKING:
+    from kernelcheck.readers.hosts.code import HostCode
 
 _SYMBOL_TABLES = (2, 11)  # SHT_SYMTAB and SHT_DYNSYM.
 _FIRST_SPECIAL_INDEX = 0xFF00
@@ -25,7 +28,7 @@ def find_symbols(file: Region, suffixes: tuple[bytes, ...]) -> set[int]:
     }
 
 
-def load_code(file: Region) -> HostCode | None:
+def load_code(file: Region) -> "HostCode | None":
     from kernelcheck.readers.hosts import elf_code
 
     return elf_code.load_code(file)

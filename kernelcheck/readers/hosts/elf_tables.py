@@ -5,7 +5,6 @@ reading one architecture of a large one.
 """
 
 import struct
-from dataclasses import dataclass
 from typing import NamedTuple
 
 from kernelcheck.readers.binary import DamagedError, Region
@@ -42,8 +41,7 @@ class Section(NamedTuple):
         return file.part(self.offset, self.size, "an ELF section")
 
 
-@dataclass(frozen=True)
-class Tables:
+class Tables(NamedTuple):
     type: int
     flags: int
     sections: list[Section]

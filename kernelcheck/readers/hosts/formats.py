@@ -1,17 +1,18 @@
 """Tell a host file's format from its content."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from typing import TYPE_CHECKING, NamedTuple
 
 from kernelcheck.readers.binary import Region
 from kernelcheck.readers.hosts import elf
-from kernelcheck.readers.hosts.code import HostCode
+
+if TYPE_CHECKING:
+    from kernelcheck.readers.hosts.code import HostCode
 
 
-@dataclass(frozen=True)
-class HostFormat:
+class HostFormat(NamedTuple):
     find_symbols: Callable[[Region, tuple[bytes, ...]], set[int]]
-    load_code: Callable[[Region], HostCode | None]
+    load_code: Callable[[Region], "HostCode | None"]
 
 
 def host_format(file: Region) -> HostFormat | None:

@@ -2,8 +2,8 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 from kernelcheck.readers.binary import Region
 from kernelcheck.readers.hosts.formats import host_format
@@ -18,8 +18,7 @@ _CUDA_HOST_LAUNCH = b"tvm_cuda_host_launch"
 _Launches = dict[str, list[Launch]]
 
 
-@dataclass(frozen=True)
-class Host:
+class Host(NamedTuple):
     file: Region
     code: Sequence[Region]
     """All of the file but its blobs, whose weights would take long to hash."""

@@ -1,6 +1,6 @@
 """From a packed call's arguments to a launch, by the tags that the blob records for the kernel."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from kernelcheck.vocabulary.launches import Launch, Signature, Size, Sizes, Unfixed
 
@@ -9,8 +9,7 @@ _AXIS_TAGS = ("blockIdx.", "threadIdx.", "clusterCtaIdx.", "preferredClusterCtaI
 _DYNAMIC_SHARED_TAG = ".use_dyn_shared_memory"  # After `tir` up to TVM 0.23, and then `tirx`.
 
 
-@dataclass(frozen=True)
-class PackedCall:
+class PackedCall(NamedTuple):
     name: str | None
     """None if the callee could not be told."""
     arguments: tuple[Size, ...]
