@@ -2,13 +2,16 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint install-check
+.PHONY: demo test hardware-test lint install-check
 
 demo: .venv/installed
 	$(BIN)/python examples/story.py build/demo
 
 test: .venv/installed
 	$(BIN)/pytest
+
+hardware-test: .venv/installed
+	$(BIN)/python -m tests.hardware.nvidia_limits
 
 lint: .venv/installed
 	$(BIN)/ruff check .

@@ -6,8 +6,10 @@ from hypothesis import settings
 
 from kernelcheck.cli.main import main
 from kernelcheck.compilers.cuda import toolkits
+from kernelcheck.devices import database
 from kernelcheck.support.cache import FOLDER_VARIABLE
 from kernelcheck.support.processes import PROCESSES
+from tests.builders import cuda_driver
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -30,9 +32,10 @@ def _wheels_alone():
 
 @pytest.fixture(scope="session", autouse=True)
 def _shared_workers(tmp_path_factory):
-    """Keep the workers from test to test, and the user's own cache out of them all."""
+    """Keep the workers from test to test, and the user's own cache and profiles out of them all."""
     with pytest.MonkeyPatch.context() as monkeypatch, PROCESSES:
         monkeypatch.setenv(FOLDER_VARIABLE, str(tmp_path_factory.mktemp("cache")))
+        monkeypatch.setenv(database.FOLDER_VARIABLE, str(tmp_path_factory.mktemp("config")))
         yield
 
 
@@ -41,6 +44,24 @@ def cache_folder(tmp_path, monkeypatch):
     """An empty cache."""
     monkeypatch.setenv(FOLDER_VARIABLE, str(tmp_path / "cache"))
     return tmp_path / "cache"
+
+
+@pytest.fixture
+def own_profiles(tmp_path, monkeypatch):
+    """The folder of the user's own profiles, which does not exist yet."""
+    monkeypatch.setenv(database.FOLDER_VARIABLE, str(tmp_path / "config"))
+    return tmp_path / "config/devices"
+
+
+@pytest.fixture(scope="session")
+def standin_folder(tmp_path_factory):
+    return cuda_driver.build(tmp_path_factory.mktemp("driver"))
+
+
+@pytest.fixture
+def standin_gpu(standin_folder, monkeypatch):
+    """New processes find a CUDA driver with one RTX 4090."""
+    monkeypatch.setenv("LD_LIBRARY_PATH", str(standin_folder), prepend=os.pathsep)
 
 
 @pytest.fixture

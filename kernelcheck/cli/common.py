@@ -22,7 +22,7 @@ def add_device_option(group: argparse._ActionsContainer, required: bool = False)
         default=[],
         required=required,
         metavar="NAME",
-        help="a product (gtx-1080), an architecture (sm_86) or a .toml profile; may be repeated",
+        help="a product (gtx-1080), an architecture (sm_86), a .toml profile or local; repeatable",
     )
 
 

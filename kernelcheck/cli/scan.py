@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from kernelcheck.cli.common import Exit, add_device_option, add_format_option, show, wants_colour
+from kernelcheck.vocabulary.errors import UsageError
 
 if TYPE_CHECKING:
     from kernelcheck.vocabulary.scans import ScanReport
@@ -27,6 +28,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add_format_option(parser)
     parser.add_argument("--output", type=Path, metavar="FILE", help="write the report to FILE")
     parser.add_argument("--all", action="store_true", help="show every kernel, however many")
+    parser.add_argument(
+        "--live", action="store_true", help="also build the kernels on this machine's device"
+    )
     parser.add_argument("--strict", action="store_true", help="fail on a warning too")
     parser.add_argument("--kernel", metavar="GLOB", help="scan only the kernels that match")
     _add_size_options(parser)
@@ -87,6 +91,8 @@ def execute(options: argparse.Namespace) -> Exit:
     from kernelcheck.scanning.api import scan
     from kernelcheck.support.files import check_output, staged
 
+    if options.live and options.list:
+        raise UsageError("--live judges the kernels, so it does not go with --list")
     if options.output:
         check_output(options.output, map(Path, [*options.paths, *options.device, *options.include]))
     time_limit = {} if options.time_limit is None else {"time_limit_seconds": options.time_limit}
@@ -95,6 +101,7 @@ def execute(options: argparse.Namespace) -> Exit:
             [*map(_Path, options.paths)],
             options.device,
             strict=options.strict,
+            live=options.live,
             kernel=options.kernel,
             grid=options.grid,
             block=options.block,

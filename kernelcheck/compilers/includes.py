@@ -36,6 +36,10 @@ def _operands(source: str) -> Iterator[str]:
             position = request.start() + 1
 
 
+def includes_anything(source: str) -> bool:
+    return next(_operands(source), None) is not None
+
+
 def find_escaping_include(source: str) -> str | None:
     """The first request that could leave the include path: absolute, `..`, or a macro."""
     escaping = (each for each in _operands(source) if not _SEARCH_PATH_HEADER.match(each))
@@ -52,7 +56,7 @@ class Header:
 
 def own_headers(source: str, preprocessing: Preprocessing) -> Iterator[Header | None]:
     """Every header of the user's that compiling it could read, and None for one that is untold."""
-    search_path = [*filter(None, [preprocessing.own_folder]), *preprocessing.include_folders]
+    search_path = preprocessing.search_path
     seen = set()
     pending = [(preprocessing.directives + source, os.sep)] if preprocessing.reads_files else []
     while pending:

@@ -1,7 +1,7 @@
 """What every compiler gives back."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from kernelcheck.vocabulary.findings import Problem, Rule, Severity
 from kernelcheck.vocabulary.preprocessing import Preprocessing
@@ -18,6 +18,8 @@ class Measurement:
     compiler: str | None = None
     is_repeatable: bool = True
     """False if it came of the state of this machine, such as a crash, and so is not cached."""
+    ptx: str = field(default="", repr=False, compare=False)
+    """What CUDA source compiled to, if that was in one piece. The cache does not keep it."""
 
 
 def combined(parts: Sequence[Measurement]) -> Measurement:

@@ -1,4 +1,4 @@
-"""Find a device by any name that people give it."""
+"""The shipped profiles and the user's own, by any name that people give them."""
 
 import os
 import re
@@ -6,72 +6,123 @@ from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 
-from kernelcheck.devices.profiles import Profile, merge, read_profile, to_device
+from kernelcheck.devices.profiles import Profile, extended, read_profile, to_device
 from kernelcheck.vocabulary.devices import Device
 from kernelcheck.vocabulary.errors import InputError, UsageError
 
 DeviceName = str | os.PathLike[str]
 
-_FRAGMENTS_FOLDER = "fragments"
+FOLDER_VARIABLE = "KERNELCHECK_CONFIG_DIR"
+LOCAL = "local"
+
+_FRAGMENTS_FOLDER, _RELEASES_FOLDER = "fragments", "releases"
 _BRANDS = re.compile(
-    r"\((?:tm|r)\)|\b(?:nvidia|geforce|tesla|qualcomm|arm|amd|radeon|apple)(?![a-z])"
+    r"\((?:tm|r)\)|\b(?:nvidia|geforce|tesla|qualcomm|arm|amd|radeon|apple|intel)(?![a-z])"
 )
 
 
 def find_devices(names: DeviceName | Iterable[DeviceName]) -> tuple[Device, ...]:
     listed = [names] if isinstance(names, str | os.PathLike) else names
-    return tuple(dict.fromkeys(_find_device(os.fspath(name)) for name in listed))
+    spelt = dict.fromkeys(os.fspath(name) for name in listed)
+    found = (device for name in spelt for device in _find(name))
+    return tuple({device.name: device for device in found}.values())
 
 
-def _find_device(name: str) -> Device:
-    if shipped := _shipped_name(name):
-        return to_device(shipped, _resolve(shipped_files()[shipped]))
-    path = Path(name)
-    if path.suffix == ".toml" or os.path.isfile(name):  # noqa: PTH113 (Path raises on a long name)
-        return to_device(name, _resolve(path))
-    if name == "local":
-        raise UsageError("this release cannot query the local device; name it, as in gtx-1080")
+def _find(name: str) -> list[Device]:
+    if name.partition(":")[0] == LOCAL:
+        from kernelcheck.devices.local import local_devices
+
+        return local_devices(name)
+    if name in own_files():
+        return [load_device(name, own_files()[name])]
+    # `sm_86.toml` must be the user's file, whatever it is like.
+    is_file = name.endswith(".toml")
+    if not is_file and (shipped := shipped_name(name)):
+        return [load_device(shipped, own_files().get(shipped) or shipped_files()[shipped])]
+    if is_file or os.path.isfile(name):  # noqa: PTH113 (Path raises on a long name)
+        return [load_device(name, Path(name))]
+    if own := _own_spellings().get(normalise(name)):
+        return [load_device(own, own_files()[own])]
     raise UsageError(f"unknown device {name!r}; {_suggest(name)}")
 
 
-def _resolve(path: Path) -> Profile:
-    profile = read_profile(path)
-    inherited: Profile = {}
-    for base in profile.get("extends", ()):
-        shipped = base if base in shipped_files() else _shipped_name(base)
-        if shipped is None:
-            raise InputError(f"{path}: extends the unknown device {base!r}; {_suggest(base)}")
-        inherited = merge(inherited, _resolve(shipped_files()[shipped]))
-    return merge(inherited, profile)
+def load_device(name: str, path: Path) -> Device:
+    return to_device(name, resolve(read_profile(path), path))
+
+
+def resolve(profile: Profile, path: Path, children: tuple[Path, ...] = ()) -> Profile:
+    """With what it extends. `path` is where it is, or would be, saved."""
+    if children and path.resolve() in map(Path.resolve, children):
+        raise InputError(f"{path}: extends itself, by way of {children[-1]}")
+    paths = [_base_path(base, path) for base in profile.get("extends", ())]
+    return extended((resolve(read_profile(p), p, (*children, path)) for p in paths), profile)
+
+
+def _base_path(base: str, child: Path) -> Path:
+    if base.endswith(".toml"):
+        return child.parent / base
+    if shipped := base if base in shipped_files() else shipped_name(base):
+        return shipped_files()[shipped]
+    if base in own_files():
+        return own_files()[base]
+    raise InputError(f"{child}: extends the unknown device {base!r}; {_suggest(base)}")
+
+
+def own_folder() -> Path:
+    if folder := os.environ.get(FOLDER_VARIABLE):
+        return Path(folder, "devices")
+
+    import platformdirs
+
+    return platformdirs.user_config_path("kernelcheck", appauthor=False) / "devices"
+
+
+def own_files() -> dict[str, Path]:
+    try:
+        return {path.stem: path for path in sorted(own_folder().glob("*.toml"))}
+    except PermissionError:  # A build may run as a user who cannot enter the home folder.
+        return {}
+
+
+def _own_spellings() -> dict[str, str]:
+    return {
+        normalise(text): name for name, path in own_files().items() for text in spellings_of(path)
+    }
+
+
+def database_folder() -> Path:
+    package = Path(__file__).parent.parent
+    # A wheel has the database inside the package, and a checkout has it alongside.
+    inside = package / "device_db"
+    return inside if inside.is_dir() else package.parent / "device_db"
 
 
 @cache
 def shipped_files() -> dict[str, Path]:
-    package = Path(__file__).parent.parent
-    # A wheel has the database inside the package, and a checkout has it alongside.
-    root = (
-        package / "device_db" if (package / "device_db").is_dir() else package.parent / "device_db"
-    )
-    return {path.stem: path for path in sorted(root.glob("*/*.toml"))}
+    paths = database_folder().glob("*/*.toml")
+    return {path.stem: path for path in paths if path.parent.name != _RELEASES_FOLDER}
 
 
 def shipped_devices() -> list[str]:
     return [name for name, path in shipped_files().items() if path.parent.name != _FRAGMENTS_FOLDER]
 
 
-def _shipped_name(name: str) -> str | None:
+def shipped_name(name: str) -> str | None:
+    path = shipped_files().get(name)
     # Other spellings are inside the files, and reading them all is only worth it on a miss.
-    return name if name in shipped_devices() else _spellings().get(normalise(name))
+    is_exact = path is not None and path.parent.name != _FRAGMENTS_FOLDER
+    return name if is_exact else _spellings().get(normalise(name))
 
 
 @cache
 def _spellings() -> dict[str, str]:
-    return {normalise(text): name for name in shipped_devices() for text in spellings_of(name)}
+    names = sorted(shipped_devices())
+    return {normalise(text): name for name in names for text in spellings_of(shipped_files()[name])}
 
 
-def spellings_of(name: str) -> list[str]:
-    profile = read_profile(shipped_files()[name])
-    return [name, profile["title"], *profile.get("aliases", ())]
+def spellings_of(path: Path) -> list[str]:
+    profile = read_profile(path)
+    return [path.stem, profile.get("title", path.stem), *profile.get("aliases", ())]
 
 
 def normalise(name: str) -> str:
@@ -82,10 +133,9 @@ def normalise(name: str) -> str:
 def _suggest(name: str) -> str:
     import difflib
 
-    spellings, wanted = _spellings(), normalise(name)
+    spellings = _spellings() | {normalise(own): own for own in own_files()}
+    wanted = normalise(name)
     partial = [text for text in spellings if wanted and wanted in text]
     close = difflib.get_close_matches(wanted, spellings, n=8, cutoff=0.0)
     names = list(dict.fromkeys(spellings[text] for text in (*partial, *close)))[:5]
-    return (
-        f"the closest are {', '.join(names)}. An architecture (sm_86) or a .toml profile also works"
-    )
+    return f"the closest are {', '.join(names)}. `kernelcheck devices list` shows them all"

@@ -2,7 +2,8 @@
 
 import re
 import tomllib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from functools import reduce
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +22,8 @@ from kernelcheck.vocabulary.launches import Extent
 from kernelcheck.vocabulary.modules import Api
 
 FORMAT_VERSION = 1
+
+_NOT_INHERITED = ("title", "aliases", "extends", "facts")
 
 Profile = dict[str, Any]
 """A file's tables, with every value checked and converted."""
@@ -74,6 +77,12 @@ def _architecture(value: object) -> Architecture:
         raise ValueError('must be an architecture such as "sm_86"') from None
 
 
+def _version(value: object) -> str:
+    if not re.fullmatch(r"[0-9]{1,4}\.[0-9]{1,4}", _text(value)):
+        raise ValueError('must be a version such as "12.8"')
+    return _text(value)
+
+
 def _amd_architecture(value: object) -> str:
     if not re.fullmatch(r"gfx[0-9a-f]{3,4}", _text(value)):
         raise ValueError('must be an architecture such as "gfx90a"')
@@ -121,6 +130,8 @@ _KEYS: _Schema = {
         "optin_shared_bytes_per_block": _count,
         "registers_per_block": _count,
         "registers_per_thread": _count,
+        "first_toolkit": _version,
+        "last_toolkit": _version,
         "multiprocessor": {
             **dict.fromkeys(_MULTIPROCESSOR_KEYS, _positive),
             "reserved_shared_bytes": _count,
@@ -132,10 +143,21 @@ _KEYS: _Schema = {
         "extensions": _extension_flags,
         "driver_shared_bytes": _count,
         "driver_lowers_thread_limit": _flag,
+        "driver_understates_thread_limit": _flag,
         "max_required_threads_per_block": _count,
         "older_driver_parameter_bytes": _count,
     },
     "hip": {**_LIMIT_KEYS, "architecture": _amd_architecture},
+    "facts": {
+        **dict.fromkeys(("name", "type", "opencl_driver", "opencl_c_version"), _text),
+        **dict.fromkeys(
+            ("local_memory_type", "max_image_2d", "cuda_driver", "cuda_runtime"), _text
+        ),
+        **dict.fromkeys(
+            ("compute_units", "max_constant_arguments", "max_allocation_bytes"), _count
+        ),
+        **dict.fromkeys(("shared_bytes_per_multiprocessor", "threads_per_multiprocessor"), _count),
+    },
 }
 
 
@@ -144,8 +166,15 @@ def read_profile(path: Path) -> Profile:
         table = tomllib.loads(decode_text(path.read_bytes()))
     except OSError as error:
         raise InputError(f"{path}: {error.strerror or error}") from error
-    except tomllib.TOMLDecodeError as error:
-        raise InputError(f"{path}: is not a TOML device profile: {error}") from error
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise InputError(
+            f"{path}: is not a TOML device profile: {error}; "
+            "`kernelcheck devices import` makes one from the output of clinfo or deviceQuery"
+        ) from error
+    return check_profile(table, path)
+
+
+def check_profile(table: Mapping[str, object], path: Path | str) -> Profile:
     version = table.get("format_version")
     if version is None:
         raise InputError(f"{path}: a device profile needs format_version = {FORMAT_VERSION}")
@@ -156,7 +185,9 @@ def read_profile(path: Path) -> Profile:
     return _convert(table, _KEYS, path, prefix="")
 
 
-def _convert(table: Mapping[str, object], schema: _Schema, path: Path, prefix: str) -> Profile:
+def _convert(
+    table: Mapping[str, object], schema: _Schema, path: Path | str, prefix: str
+) -> Profile:
     profile: Profile = {}
     for key, value in table.items():
         rule = schema.get(key)
@@ -178,11 +209,18 @@ def _convert(table: Mapping[str, object], schema: _Schema, path: Path, prefix: s
     return profile
 
 
-def merge(base: Profile, overrides: Profile) -> Profile:
+def _merge(base: Profile, overrides: Profile) -> Profile:
     return base | {
-        key: merge(base.get(key, {}), value) if isinstance(value, dict) else value
+        key: _merge(base.get(key, {}), value) if isinstance(value, dict) else value
         for key, value in overrides.items()
     }
+
+
+def extended(bases: Iterable[Profile], profile: Profile) -> Profile:
+    """It takes their limits and their sources, but not what only describes them."""
+    parts = [{k: v for k, v in base.items() if k not in _NOT_INHERITED} for base in bases]
+    sources = [source for part in (profile, *parts) for source in part.get("sources", ())]
+    return reduce(_merge, [*parts, profile, {"sources": list(dict.fromkeys(sources))}])
 
 
 def to_device(name: str, profile: Profile) -> Device:
@@ -192,6 +230,9 @@ def to_device(name: str, profile: Profile) -> Device:
         opencl=_opencl_limits(profile["opencl"]) if "opencl" in profile else None,
         hip=HipLimits(**profile["hip"]) if "hip" in profile else None,
         absent_apis=profile.get("absent_apis", frozenset()),
+        title=profile.get("title", name),
+        sources=tuple(profile.get("sources", ())),
+        facts=profile.get("facts", {}),
     )
 
 

@@ -7,6 +7,8 @@ import numpy as np
 import pyopencl as cl
 from numpy.typing import NDArray
 
+from kernelcheck.drivers.access import AbsentError
+from kernelcheck.drivers.opencl_devices import all_devices
 from kernelcheck.drivers.pocl import is_pocl, name_the_processor
 from kernelcheck.vocabulary.errors import UsageError, install_command
 from kernelcheck.vocabulary.launches import KernelCall
@@ -52,14 +54,12 @@ def _build(context: cl.Context, call: KernelCall) -> cl.Kernel:
 def _device() -> cl.Device:
     """PoCL if there is one: its local memory is large enough for kernels that fit no GPU."""
     try:
-        devices = [device for platform in cl.get_platforms() for device in platform.get_devices()]
-    except cl.Error:
-        devices = []
-    if not devices:
+        devices = all_devices()
+    except (AbsentError, cl.Error) as error:
         raise UsageError(
             "a repair is proved by running it, and this machine has no OpenCL device; on x86-64 "
             f"Linux {install_command('opencl')} brings one, elsewhere install PoCL or a GPU driver"
-        )
+        ) from error
     best = max(devices, key=lambda device: (is_pocl(device), device.local_mem_size))
     name_the_processor(best)
     return best

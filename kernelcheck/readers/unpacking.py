@@ -20,6 +20,7 @@ class Wanted(NamedTuple):
     images: Callable[[Program], Iterable[Image]] = attrgetter("images")
     """Picks among a program's images by their kinds and architectures alone."""
     is_to_be_judged: bool = True
+    keeps_machine_code: bool = False
 
 
 def unpack(module: Module, wanted: Wanted, allowance: Allowance) -> Module:
@@ -27,7 +28,7 @@ def unpack(module: Module, wanted: Wanted, allowance: Allowance) -> Module:
     plans = [(program, _to_unpack(program, wanted)) for program in module.programs]
     sizes = [sum(i.packed.unpacked_bytes for i in images if i.packed) for _, images in plans]
     allowance.spend_bytes(sum(sizes))
-    unpack_program = partial(_unpack_program, is_to_be_judged=wanted.is_to_be_judged)
+    unpack_program = partial(_unpack_program, wanted=wanted)
     # Decompression runs outside the interpreter's lock, so it overlaps with reading the cubins.
     is_large = sum(sizes) > _BYTES_WORTH_THREADS
     parts = thread_map(unpack_program, plans, sizes) if is_large else map(unpack_program, plans)
@@ -44,10 +45,10 @@ def _to_unpack(program: Program, wanted: Wanted) -> list[Image]:
     return chosen or [max(packed, key=lambda image: image.kind is CodeKind.CUBIN)]
 
 
-def _unpack_program(plan: tuple[Program, list[Image]], is_to_be_judged: bool) -> Module:
+def _unpack_program(plan: tuple[Program, list[Image]], wanted: Wanted) -> Module:
     program, chosen = plan
     try:
-        opened = {id(i): i.packed.unpack(is_to_be_judged) for i in chosen if i.packed}
+        opened = {id(i): i.packed.unpack(wanted.is_to_be_judged) for i in chosen if i.packed}
     except DamagedError as error:
         if not program.is_optional:
             raise
@@ -56,6 +57,8 @@ def _unpack_program(plan: tuple[Program, list[Image]], is_to_be_judged: bool) ->
     if program.is_optional and not any(map(_may_have_kernels, opened.values() or program.images)):
         return Module()
     images = tuple(opened.get(id(image)) or _emptied(image) for image in program.images)
+    if not wanted.keeps_machine_code:
+        images = tuple(replace(image, code=b"") if image.code else image for image in images)
     return Module((replace(program, images=images),))
 
 

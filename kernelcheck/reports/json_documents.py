@@ -1,65 +1,50 @@
 """The JSON forms. Every key here is public, so each is written out and none is derived."""
 
-import json
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from dataclasses import fields
-from itertools import islice
 from json.encoder import encode_basestring_ascii as quoted
 from operator import attrgetter
 
+from kernelcheck.reports.json_text import Document, dump, encode
 from kernelcheck.vocabulary.findings import Finding
 from kernelcheck.vocabulary.repairs import Repair, RetuneReport, Schedule
-from kernelcheck.vocabulary.scans import Headroom, KernelReport, LaunchReport, Occupancy, ScanReport
+from kernelcheck.vocabulary.scans import (
+    Headroom,
+    KernelReport,
+    LaunchReport,
+    MatrixRow,
+    Occupancy,
+    ScanReport,
+)
 
-SCHEMA_VERSION = 1
-
-_LINES_AT_A_TIME = 100
-_Document = Mapping[str, object]
-_encode = json.JSONEncoder(check_circular=False).encode
 _ALL_BUT_NAMES = attrgetter(*(f.name for f in fields(KernelReport) if f.name not in ("id", "name")))
 
 
 def scan_json(report: ScanReport, is_listing: bool = False) -> Iterator[str]:
     """In pieces, since it can run to tens of megabytes."""
-    return _dump(
+    return dump(
         {
             "verdict": None if is_listing else report.verdict,
             "limits_checked": report.limits_checked,
             "devices": [{"name": each.name, "verdict": each.verdict} for each in report.devices],
             "kernels": _kernel_lines(report.kernels),
-            "findings": map(_encode, map(_finding, report.findings)),
+            "findings": map(encode, map(_finding, report.findings)),
+            "matrix": (encode(_matrix_row(row, report)) for row in report.matrix),
         }
     )
 
 
 def retune_json(report: RetuneReport) -> Iterator[str]:
-    return _dump(
+    return dump(
         {
             "output": report.output,
             "api": report.api,
             "devices": report.devices,
-            "repairs": map(_encode, map(_repair, report.repairs)),
+            "repairs": map(encode, map(_repair, report.repairs)),
             "unchanged": report.unchanged,
-            "warnings": map(_encode, map(_finding, report.warnings)),
+            "warnings": map(encode, map(_finding, report.warnings)),
         }
     )
-
-
-def _dump(document: _Document) -> Iterator[str]:
-    """An item to a line. That suits `grep` and `diff`, and `indent` is several times slower."""
-    yield f'{{\n  "schema_version": {SCHEMA_VERSION}'
-    for key, value in document.items():
-        yield f',\n  "{key}": '
-        yield from _lines(value) if isinstance(value, Iterator) else [_encode(value)]
-    yield "\n}\n"
-
-
-def _lines(encoded_items: Iterator[str]) -> Iterator[str]:
-    opening = "["
-    while batch := ",\n    ".join(islice(encoded_items, _LINES_AT_A_TIME)):
-        yield f"{opening}\n    {batch}"
-        opening = ","
-    yield "[]" if opening == "[" else "\n  ]"
 
 
 def _kernel_lines(kernels: Iterable[KernelReport]) -> Iterator[str]:
@@ -67,11 +52,11 @@ def _kernel_lines(kernels: Iterable[KernelReport]) -> Iterator[str]:
     endings: dict[object, str] = {}
     for kernel in kernels:
         if (ending := endings.get(key := _ALL_BUT_NAMES(kernel))) is None:
-            ending = endings[key] = _encode(_kernel_figures(kernel)).removeprefix("{")
+            ending = endings[key] = encode(_kernel_figures(kernel)).removeprefix("{")
         yield f'{{"id": {quoted(kernel.id)}, "name": {quoted(kernel.name)}, {ending}'
 
 
-def _kernel_figures(kernel: KernelReport) -> _Document:
+def _kernel_figures(kernel: KernelReport) -> Document:
     return {
         "input": kernel.input,
         "member": kernel.member,
@@ -86,7 +71,17 @@ def _kernel_figures(kernel: KernelReport) -> _Document:
     }
 
 
-def _launch(launch: LaunchReport) -> _Document:
+def _matrix_row(row: MatrixRow, report: ScanReport) -> Document:
+    return {
+        "name": row.name,
+        "input": row.input,
+        "member": row.member,
+        "api": row.api,
+        "devices": {each.name: fit for each, fit in zip(report.devices, row.fits, strict=True)},
+    }
+
+
+def _launch(launch: LaunchReport) -> Document:
     return {
         "kind": launch.kind,
         "grid": launch.grid,
@@ -95,7 +90,7 @@ def _launch(launch: LaunchReport) -> _Document:
     }
 
 
-def _headroom(headroom: Headroom) -> _Document:
+def _headroom(headroom: Headroom) -> Document:
     return {
         "device": headroom.device,
         "max_threads_per_block": headroom.max_threads_per_block,
@@ -104,7 +99,7 @@ def _headroom(headroom: Headroom) -> _Document:
     }
 
 
-def _occupancy(occupancy: Occupancy) -> _Document:
+def _occupancy(occupancy: Occupancy) -> Document:
     return {
         "threads_per_block": occupancy.threads_per_block,
         "active_blocks": occupancy.active_blocks,
@@ -114,7 +109,7 @@ def _occupancy(occupancy: Occupancy) -> _Document:
     }
 
 
-def _finding(finding: Finding) -> _Document:
+def _finding(finding: Finding) -> Document:
     return {
         "rule": finding.rule,
         "severity": finding.severity,
@@ -135,7 +130,7 @@ def _finding(finding: Finding) -> _Document:
     }
 
 
-def _repair(repair: Repair) -> _Document:
+def _repair(repair: Repair) -> Document:
     return {
         "function": repair.function,
         "findings": [_finding(finding) for finding in repair.findings],
@@ -145,7 +140,7 @@ def _repair(repair: Repair) -> _Document:
     }
 
 
-def _schedule(schedule: Schedule) -> _Document:
+def _schedule(schedule: Schedule) -> Document:
     return {
         "tiling": [{"axis": split.axis, "factors": split.factors} for split in schedule.tiling],
         "static_shared_bytes": schedule.static_shared_bytes,

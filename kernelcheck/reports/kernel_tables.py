@@ -4,10 +4,13 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
 from kernelcheck.reports.terminal import counted, printable, table
+from kernelcheck.support.names import readable_names
 from kernelcheck.vocabulary.launches import describe_sizes
 from kernelcheck.vocabulary.modules import Api
 from kernelcheck.vocabulary.origins import describe_place
-from kernelcheck.vocabulary.scans import Headroom, KernelReport, LaunchReport
+from kernelcheck.vocabulary.scans import Fit, Headroom, KernelReport, LaunchReport, ScanReport
+
+_MATRIX_WORDS = {Fit.FAILS: "FAILS", Fit.ABSENT: "-"}
 
 
 def kernel_tables(kernels: Sequence[KernelReport], readable: Mapping[str, str]) -> Iterator[str]:
@@ -87,3 +90,23 @@ def _headroom_cells(headroom: Headroom) -> list[str]:
 
 def _figure(value: int | None, absent: str = "-") -> str:
     return absent if value is None else f"{value:,}"
+
+
+def matrix_tables(report: ScanReport, most_rows: int | None) -> Iterator[str]:
+    """With more than `most_rows` kernels, those that fit everywhere are only counted."""
+    rows = list(report.matrix)
+    if most_rows is not None and len(rows) > most_rows:
+        troubled = [row for row in rows if set(row.fits) - {Fit.FITS, Fit.ABSENT}]
+        fitting = counted(len(rows) - len(troubled), "kernel")
+        hidden = f", and {len(troubled) - most_rows:,} more do not" * (len(troubled) > most_rows)
+        yield f"{fitting} fit wherever they load{hidden}; --all shows them"
+        rows = troubled[:most_rows]
+    readable = readable_names(row.name for row in rows)
+    by_place = defaultdict(list)
+    for row in rows:
+        cells = [_MATRIX_WORDS.get(fit, fit) for fit in row.fits]
+        by_place[describe_place(row.input, row.member)].append([*cells, readable[row.name]])
+    headers = [*(printable(device.name) for device in report.devices), "kernel"]
+    for place, cells_by_row in by_place.items():
+        title = printable(f"Where the kernels of {place} fit")
+        yield f"{title}\n" + table(cells_by_row, ["left"] * len(headers), headers)

@@ -4,7 +4,12 @@ import textwrap
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
-from kernelcheck.reports.kernel_tables import headroom_tables, kernel_summary, kernel_tables
+from kernelcheck.reports.kernel_tables import (
+    headroom_tables,
+    kernel_summary,
+    kernel_tables,
+    matrix_tables,
+)
 from kernelcheck.reports.terminal import coloured, counted, printable, table, wrapped
 from kernelcheck.support.names import readable_names
 from kernelcheck.vocabulary.findings import Finding, Severity
@@ -32,6 +37,8 @@ def scan_text(
         sections = [kernel_summary(kernels)]
     sections += _compiler_notes(report)
     sections += [_finding_text(each, use_colour, shows_all) for each in _grouped(report.findings)]
+    if report.matrix:
+        sections += matrix_tables(report, None if shows_all else _MAX_KERNELS_SHOWN)
     if report.devices:
         sections.append("\n".join([wrapped(_COVERAGE), *_verdicts(report, use_colour)]))
     elif not is_listing:
@@ -44,8 +51,8 @@ def _compiler_notes(report: ScanReport) -> Iterator[str]:
     counters = {k.compiler for k in report.kernels if k.compiler and k.registers is not None}
     if counters:
         yield wrapped(
-            f"Registers were counted by {'; '.join(sorted(counters))}. Source and PTX are compiled "
-            "again for the target, by its own version, whose counts can differ."
+            f"Registers were counted by {'; '.join(sorted(counters))}. A target with another "
+            "version can count differently for source and PTX."
         )
 
 

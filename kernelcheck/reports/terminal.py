@@ -18,11 +18,11 @@ def coloured(word: str, use_colour: bool) -> str:
     return f"\x1b[1;{_COLOURS[word]}m{word}\x1b[0m" if use_colour else word
 
 
-def wrapped(text: str, indent: str = "") -> str:
+def wrapped(text: str, indent: str = "", width: int = _WIDTH, first: str | None = None) -> str:
     return textwrap.fill(
         printable(text),
-        _WIDTH,
-        initial_indent=indent,
+        width,
+        initial_indent=indent if first is None else first,
         subsequent_indent=indent,
         break_long_words=False,
         break_on_hyphens=False,

@@ -1,7 +1,7 @@
 """How much further a kernel could go on a device, and how well it fills it."""
 
 from kernelcheck.rules.case import Case
-from kernelcheck.rules.launch_sizes import thread_limit
+from kernelcheck.rules.launch_sizes import driver_thread_limit, thread_limit
 from kernelcheck.rules.occupancy import most_threads, occupancy
 from kernelcheck.rules.shared_memory import check_shared_memory
 from kernelcheck.vocabulary.devices import CudaLimits, OpenclLimits
@@ -35,7 +35,8 @@ def _most_threads(case: Case) -> int | None:
         bounds.append(most_threads(usage.registers, limits.registers_per_block))
     if None in bounds:
         return None
-    most = min(bound for bound in (*bounds, usage.max_threads) if bound is not None)
+    bounds += [usage.max_threads, driver_thread_limit(case)]
+    most = min(bound for bound in bounds if bound is not None)
     if usage.required_block:
         required = Launch(block=usage.required_block).least_threads
         return required if required <= most else 0
@@ -44,7 +45,7 @@ def _most_threads(case: Case) -> int | None:
 
 def _most_dynamic_bytes(case: Case) -> int | None:
     limits = case.limits
-    if isinstance(limits, OpenclLimits):
+    if isinstance(limits, OpenclLimits) and case.usage.driver_max_threads is None:
         limit = limits.shared_bytes_per_block
         static_bytes = padded_bytes(case.usage.buffers, limits.driver_shared_bytes)
     else:

@@ -34,11 +34,8 @@ class Choice:
 
 def choose_image(program: Program, device: Device) -> Choice:
     label = program.api.label
-    # Only NVIDIA's devices have CUDA, and they run no AMD machine code.
-    if program.api in device.absent_apis or (
-        program.api is Api.HIP and device.cuda and not device.hip
-    ):
-        others = " or ".join(api.label for api in Api if device.limits(api) and api != program.api)
+    if device.lacks(program.api):
+        others = " or ".join(api.label for api in device.apis if api != program.api)
         remedy = f"build for {others or 'an API that it has'}"
         return _refusal(f"it is {label} code, and the device has no {label}", remedy)
     if all(image.kind is CodeKind.OPAQUE for image in program.images):

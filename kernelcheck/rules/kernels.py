@@ -6,7 +6,8 @@ from kernelcheck.rules import launch_sizes, other_memory, registers
 from kernelcheck.rules.case import Case
 from kernelcheck.rules.headroom import headroom
 from kernelcheck.rules.shared_memory import check_shared_memory
-from kernelcheck.vocabulary.findings import Problem, Rule
+from kernelcheck.vocabulary.findings import Problem, Rule, Severity
+from kernelcheck.vocabulary.launches import Launch
 from kernelcheck.vocabulary.modules import Kernel
 from kernelcheck.vocabulary.scans import Headroom
 from kernelcheck.vocabulary.usage import Usage
@@ -32,6 +33,7 @@ _LAUNCH_CHECKS = (
     registers.check_block_registers,
     launch_sizes.check_launch_is_known,
 )
+_BLOCK_RULES = (Rule.THREADS_PER_BLOCK, Rule.REGISTERS)
 _KERNEL_CHECKS = (
     registers.check_thread_registers,
     registers.check_spills,
@@ -42,6 +44,14 @@ _KERNEL_CHECKS = (
 
 
 Judgement = tuple[list[Problem], Headroom]
+
+
+def _check_launch(case: Case, launch: Launch) -> list[Problem]:
+    problems = [problem for check in _LAUNCH_CHECKS for problem in check(case, launch)]
+    # Those say why a block is too large, and the driver only that it is.
+    if any(p.rule in _BLOCK_RULES and p.severity is Severity.ERROR for p in problems):
+        return problems
+    return [*problems, *launch_sizes.check_driver_limit(case, launch)]
 
 
 class Judge:
@@ -68,7 +78,7 @@ class Judge:
         usage = usage._replace(kernel="", parameter_bytes=None, private_bytes=None)
         if (judgement := self._of_launches.get(key := (kernel[1:], usage))) is None:
             case = self._make_case(kernel, usage)
-            found = (p for each in case.launches for c in _LAUNCH_CHECKS for p in c(case, each))
+            found = (p for launch in case.launches for p in _check_launch(case, launch))
             # Several launches often fail in the very same way.
             judgement = self._of_launches[key] = (list(dict.fromkeys(found)), headroom(case))
         return judgement

@@ -2,15 +2,11 @@
 
 from collections.abc import Iterator
 
-from kernelcheck.rules.case import Case, unknown_limit
-from kernelcheck.vocabulary.devices import OpenclLimits
+from kernelcheck.rules.case import Case, as_warning, unknown_limit
+from kernelcheck.vocabulary.devices import LARGE_WORK_GROUP, OpenclLimits
 from kernelcheck.vocabulary.findings import Problem, Rule, Severity
 from kernelcheck.vocabulary.launches import Launch, Unfixed, as_extent, describe_sizes
 from kernelcheck.vocabulary.modules import Api
-
-# No vendor publishes how far its driver lowers a kernel's limit. This is TVM's default for OpenCL,
-# and all that a Midgard core holds. It only decides what is called large.
-_LARGE_WORK_GROUP = 256
 
 
 def check_launch_is_known(case: Case, launch: Launch) -> Iterator[Problem]:
@@ -47,19 +43,45 @@ def check_threads(case: Case, launch: Launch) -> Iterator[Problem]:
         yield Problem(
             Rule.THREADS_PER_BLOCK, Severity.ERROR, reason, remedy, used=threads, limit=limit
         )
-    elif _may_be_lowered(case) and threads > _LARGE_WORK_GROUP:
+    elif _may_be_lowered(case) and threads > LARGE_WORK_GROUP:
         reason = (
             f"{launched}; the device's limit is {limit:,}, but its driver allows less to a kernel "
             "that needs many registers"
         )
-        remedy = f"check CL_KERNEL_WORK_GROUP_SIZE on the device, or keep to {_LARGE_WORK_GROUP}"
+        remedy = f"check CL_KERNEL_WORK_GROUP_SIZE on the device, or keep to {LARGE_WORK_GROUP}"
         yield Problem(
             Rule.THREADS_PER_BLOCK, Severity.WARNING, reason, remedy, used=threads, limit=limit
         )
 
 
 def _may_be_lowered(case: Case) -> bool:
-    return isinstance(case.limits, OpenclLimits) and case.limits.driver_lowers_thread_limit
+    is_open = case.usage.driver_max_threads is None
+    return (
+        is_open and isinstance(case.limits, OpenclLimits) and case.limits.driver_lowers_thread_limit
+    )
+
+
+def driver_thread_limit(case: Case) -> int | None:
+    """What the device's own driver allows this kernel, if it was asked and can be believed."""
+    limits = case.limits
+    is_understated = isinstance(limits, OpenclLimits) and limits.driver_understates_thread_limit
+    return None if is_understated else case.usage.driver_max_threads
+
+
+def check_driver_limit(case: Case, launch: Launch) -> Iterator[Problem]:
+    threads, allowed = case.least_threads(launch), case.usage.driver_max_threads
+    if allowed is None or threads <= allowed:
+        return
+    problem = Problem(
+        Rule.THREADS_PER_BLOCK,
+        Severity.ERROR,
+        f"{_describe_block(case, launch)}, but the driver allows this kernel {allowed:,}",
+        case.or_retune(f"use a smaller {case.block_word}"),
+        used=threads,
+        limit=allowed,
+    )
+    is_believed = driver_thread_limit(case) is not None
+    yield problem if is_believed else as_warning(problem, "this driver is known to say too little")
 
 
 def check_own_bounds(case: Case, launch: Launch) -> Iterator[Problem]:

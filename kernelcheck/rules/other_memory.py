@@ -16,7 +16,11 @@ def check_private_memory(case: Case) -> Iterator[Problem]:
             case, Rule.PRIVATE_MEMORY, "private_bytes_per_thread", used, what, remedy
         )
 
-    yield from check(case.usage.private_bytes, "local memory per thread")
+    # OpenCL defines no such limit, so a profile without one is no gap.
+    if case.api is Api.OPENCL and case.limits.private_bytes_per_thread is None:
+        return
+    words = "private memory per work-item" if case.api is Api.OPENCL else "local memory per thread"
+    yield from check(case.usage.private_bytes, words)
     if case.usage.has_open_stack:
         yield Problem(
             Rule.PRIVATE_MEMORY,
@@ -24,10 +28,8 @@ def check_private_memory(case: Case) -> Iterator[Problem]:
             "it is recursive, so its stack has no fixed size",
             f"see that {case.api}LimitStackSize covers the deepest call",
         )
-    # OpenCL defines no such limit, so a profile without one is no gap.
-    if case.limits.private_bytes_per_thread is not None:
-        for problem in check(case.usage.private_array_bytes, "private memory per work-item"):
-            yield as_warning(problem, "an estimate from the arrays that it declares")
+    for problem in check(case.usage.private_array_bytes, words):
+        yield as_warning(problem, "an estimate from the arrays that it declares")
 
 
 def check_constant_memory(case: Case) -> Iterator[Problem]:

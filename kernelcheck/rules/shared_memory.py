@@ -23,7 +23,7 @@ def check_shared_memory(case: Case, launch: Launch) -> Iterator[Problem]:
     if limit is None:
         if used := case.usage.static_shared_bytes + dynamic_bytes:
             yield unknown_limit(case, Rule.SHARED_MEMORY, "shared_bytes_per_block", used)
-    elif isinstance(case.limits, OpenclLimits):
+    elif isinstance(case.limits, OpenclLimits) and case.usage.driver_max_threads is None:
         yield from _check_estimate(case, dynamic_bytes, limit, case.limits.driver_shared_bytes)
     elif isinstance(case.limits, CudaLimits):
         yield from _check_exact(

@@ -5,7 +5,7 @@ from functools import partial
 from typing import cast
 
 from kernelcheck.compilers.session import DEFAULT_TIME_LIMIT_SECONDS, Session
-from kernelcheck.devices.database import DeviceName, find_devices
+from kernelcheck.devices.database import LOCAL, DeviceName, find_devices
 from kernelcheck.readers.inputs import Input, is_single_input, read_inputs
 from kernelcheck.readers.unpacking import Wanted
 from kernelcheck.scanning.modules import scan_modules
@@ -13,10 +13,9 @@ from kernelcheck.scanning.plans import needed_images
 from kernelcheck.scanning.request import Defines, PathName, Request, check_preprocessing
 from kernelcheck.scanning.selection import select
 from kernelcheck.support.cache import Cache
-from kernelcheck.vocabulary.errors import UsageError
+from kernelcheck.vocabulary.devices import Device
+from kernelcheck.vocabulary.errors import UsageError, check_time_limit
 from kernelcheck.vocabulary.scans import ScanReport
-
-_MAX_TIME_LIMIT_SECONDS = 1_000_000
 
 
 def scan(
@@ -24,6 +23,7 @@ def scan(
     devices: DeviceName | Iterable[DeviceName] = (),
     *,
     strict: bool = False,
+    live: bool = False,
     kernel: str | None = None,
     grid: int | Sequence[int] | None = None,
     block: int | Sequence[int] | None = None,
@@ -40,7 +40,10 @@ def scan(
     An input is a file or a folder, source text, the bytes of a file, or a built TVM module or
     executable. With no devices the kernels are only listed, and the verdict is `incomplete`.
 
-    With `strict`, a warning fails too. `kernel` is a glob that picks the kernels to scan. `grid`,
+    With `live`, this machine's device is among them, and its driver builds the kernels and gives
+    their figures. With `strict`, a warning fails too.
+
+    `kernel` is a glob that picks the kernels to scan. `grid`,
     `block` and `dynamic_shared_bytes` supply the sizes that the input does not fix. `defines`,
     `include_dirs` and `includes` are a compiler's `-D`, `-I` and `--include`. `time_limit_seconds`
     is for each compiler run, and `progress` is told how many runs are done, and of how many.
@@ -48,22 +51,23 @@ def scan(
     Raises `UsageError` for a bad request, and `InputError` for an input that is missing, damaged
     or of no known kind.
     """
-    if not 0 < time_limit_seconds <= _MAX_TIME_LIMIT_SECONDS:
-        raise UsageError(
-            f"a time limit is above 0 and at most {_MAX_TIME_LIMIT_SECONDS:,} seconds, "
-            f"not {time_limit_seconds:g}"
-        )
     request = Request(
-        devices=find_devices(devices),
+        devices=_with_a_local_one(find_devices(devices)) if live else find_devices(devices),
+        is_live=live,
         strict=strict,
         selection=select(kernel, grid, block, dynamic_shared_bytes),
         preprocessing=check_preprocessing(defines, include_dirs, includes),
-        session=Session(time_limit_seconds, Cache(cache)),
+        session=Session(check_time_limit(time_limit_seconds), Cache(cache)),
         progress=progress,
     )
     is_several = isinstance(inputs, Iterable) and not is_single_input(inputs)
     listed = list(cast("Iterable[Input]", inputs if is_several else [inputs]))
     if not listed:
         raise UsageError("there is nothing to scan")
-    wanted = Wanted(partial(needed_images, devices=request.devices), bool(request.devices))
+    wanted = Wanted(partial(needed_images, devices=request.devices), bool(request.devices), live)
     return scan_modules(read_inputs(listed, wanted, request.session.cache), request)
+
+
+def _with_a_local_one(devices: tuple[Device, ...]) -> tuple[Device, ...]:
+    has_one = any(device.local_numbers for device in devices)
+    return devices if has_one else (*devices, *find_devices(LOCAL))

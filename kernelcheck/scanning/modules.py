@@ -8,6 +8,7 @@ from kernelcheck.compilers.measurement import Measurement
 from kernelcheck.rules.kernels import LIMITS_CHECKED
 from kernelcheck.scanning.findings import collect_findings
 from kernelcheck.scanning.identities import assign_ids
+from kernelcheck.scanning.matrix import matrix_rows
 from kernelcheck.scanning.plans import Plan, make_plans
 from kernelcheck.scanning.programs import Examiner, Outcome, measurement_of
 from kernelcheck.scanning.request import Request
@@ -29,6 +30,10 @@ from kernelcheck.vocabulary.scans import (
 def scan_modules(modules: Mapping[Origin, Module], request: Request) -> ScanReport:
     plans = make_plans(_selected_programs(modules, request), request)
     compiled = _compile(plans, request)
+    if request.is_live:
+        from kernelcheck.scanning.live import settle
+
+        plans = settle(plans, compiled, request)
     examiner = Examiner(compiled, request.selection.knowing(_kernel_names(plans, compiled)))
     outcomes = [examiner.examine(plan) for plan in plans]
     assign_ids(outcomes)
@@ -48,6 +53,7 @@ def scan_modules(modules: Mapping[Origin, Module], request: Request) -> ScanRepo
         kernels=tuple(report for outcome in outcomes for report in _kernel_reports(outcome)),
         findings=findings,
         limits_checked=LIMITS_CHECKED if request.devices else (),
+        matrix=tuple(matrix_rows(outcomes, request.devices)) if len(request.devices) > 1 else (),
     )
 
 

@@ -6,6 +6,7 @@ from functools import cache
 from typing import NamedTuple
 
 from kernelcheck.compilers.jobs import Job
+from kernelcheck.compilers.measurement import Measurement
 from kernelcheck.rules.images import Choice, choose_image
 from kernelcheck.scanning.request import Request
 from kernelcheck.vocabulary.architecture import Architecture
@@ -25,6 +26,8 @@ class Step(NamedTuple):
     """None if the image is only listed."""
     job: Job | None
     """None if there is nothing to compile."""
+    settled: Measurement | None = None
+    """With the device's own driver's word on it."""
 
 
 class Plan(NamedTuple):

@@ -46,20 +46,23 @@ class Outcome:
 
 def measurement_of(step: Step, compiled: Mapping[Job, Measurement]) -> Measurement:
     image = step.choice.image
-    if image is None:
-        return Measurement()
+    if step.settled or image is None:
+        return step.settled or Measurement()
     if step.job is None:
         return Measurement(image.usages, (image.caveat,) if image.caveat else ())
-    measurement = compiled[step.job]
-    if image.provenance is Provenance.MODULE:
+    return with_provenance(compiled[step.job], image.provenance)
+
+
+def with_provenance(measurement: Measurement, provenance: Provenance) -> Measurement:
+    if provenance is Provenance.MODULE:
         return measurement
-    problems = (_outside_a_module(each, image.provenance) for each in measurement.problems)
+    problems = (_outside_a_module(each, provenance) for each in measurement.problems)
     return replace(measurement, problems=tuple(problems))
 
 
 def _outside_a_module(problem: Problem, provenance: Provenance) -> Problem:
     """Only a module's source is certain to be all that its compiler is given."""
-    if problem.rule is not Rule.COMPILATION:
+    if problem.rule is not Rule.COMPILATION or problem.severity is not Severity.ERROR:
         return problem
     problem = replace(
         problem, remedy="correct it, or give what its build adds with -D and --include"

@@ -22,6 +22,7 @@ _MACRO = re.compile(r"[A-Za-z_]\w*(?:\([\w\s,.]*\))?", re.ASCII)
 class Request:
     devices: tuple[Device, ...]
     strict: bool = False
+    is_live: bool = False
     selection: Selection = field(default_factory=Selection)
     preprocessing: Preprocessing = SEALED
     session: Session = field(default_factory=Session)

@@ -1,10 +1,15 @@
 """A device and its limits. A limit of None is unknown, never unlimited."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 from kernelcheck.vocabulary.architecture import Architecture
 from kernelcheck.vocabulary.launches import Extent
 from kernelcheck.vocabulary.modules import Api
+
+# No vendor publishes how far its driver lowers a kernel's limit. This is TVM's default for OpenCL,
+# and all that a Midgard core holds. It only decides what is called large.
+LARGE_WORK_GROUP = 256
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,6 +50,9 @@ class CudaLimits(Limits):
     registers_per_block: int | None = None
     registers_per_thread: int | None = None
     multiprocessor: Multiprocessor | None = None
+    first_toolkit: str | None = None
+    last_toolkit: str | None = None
+    """None while the newest still builds for it."""
 
     @property
     def most_shared_bytes(self) -> int | None:
@@ -63,6 +71,10 @@ class Extensions:
     present: frozenset[str] = frozenset()
     absent: frozenset[str] = frozenset()
 
+    @property
+    def flags(self) -> dict[str, bool]:
+        return {name: name in self.present for name in sorted(self.present | self.absent)}
+
 
 @dataclass(frozen=True, kw_only=True)
 class OpenclLimits(Limits):
@@ -71,6 +83,8 @@ class OpenclLimits(Limits):
     """What the driver's compiler puts ahead of a kernel's own buffers, before alignment."""
     driver_lowers_thread_limit: bool = False
     """True for the mobile GPUs whose driver allows a kernel less than the device's maximum."""
+    driver_understates_thread_limit: bool = False
+    """True where kernels run with more than the driver says that it allows them."""
     max_required_threads_per_block: int | None = None
     """A higher limit, for kernels that declare `reqd_work_group_size`."""
     older_driver_parameter_bytes: int | None = None
@@ -84,6 +98,20 @@ class Device:
     hip: HipLimits | None = None
     absent_apis: frozenset[Api] = frozenset()
     """APIs that the device is known not to offer. Merely having no limits for one is unknown."""
+    title: str = ""
+    sources: tuple[str, ...] = ()
+    facts: Mapping[str, str | int] = field(default_factory=dict, compare=False)
+    """What else its source says. No rule depends on these."""
+    local_numbers: Mapping[Api, int] = field(default_factory=dict, compare=False)
+    """For one of this machine's, its place among each driver's devices."""
+
+    @property
+    def apis(self) -> list[Api]:
+        return [api for api in Api if self.limits(api)]
+
+    def lacks(self, api: Api) -> bool:
+        # Only NVIDIA's devices have CUDA, and they run no AMD machine code.
+        return api in self.absent_apis or (api is Api.HIP and bool(self.cuda) and not self.hip)
 
     def limits(self, api: Api) -> Limits | None:
         return {Api.CUDA: self.cuda, Api.OPENCL: self.opencl, Api.HIP: self.hip}.get(api)

@@ -20,3 +20,9 @@ class RepairError(KernelcheckError):
 def install_command(extra: str) -> str:
     # Double quotes are the only kind that cmd.exe, PowerShell and POSIX shells all accept.
     return f'pip install "kernelcheck[{extra}]"'
+
+
+def check_time_limit(seconds: float) -> float:
+    if not 0 < seconds <= 1_000_000:
+        raise UsageError(f"a time limit is above 0 and at most 1,000,000 seconds, not {seconds:g}")
+    return seconds

@@ -83,6 +83,8 @@ class Image:
     provenance: Provenance = Provenance.MODULE
     folder: str | None = None
     """Of a source file on disk, which includes the headers beside it."""
+    code: bytes = field(default=b"", repr=False, compare=False)
+    """A cubin itself, kept only to be given to a driver."""
     packed: Packed | None = field(default=None, compare=False)
 
 

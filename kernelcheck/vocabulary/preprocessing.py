@@ -21,6 +21,10 @@ class Preprocessing:
         return bool(self.may_read_any_file or self.include_folders or self.forced_includes)
 
     @property
+    def search_path(self) -> list[str]:
+        return [*filter(None, [self.own_folder]), *self.include_folders]
+
+    @property
     def source_folder(self) -> str:
         """A quoted `#include` is first sought beside the source. So by default, nowhere."""
         return self.own_folder or "/kernelcheck"

@@ -83,6 +83,27 @@ class KernelReport:
             object.__setattr__(self, "__dict__", fields)
 
 
+class Fit(StrEnum):
+    FAILS = "fails"
+    UNCHECKED = "unchecked"
+    WARNS = "warns"
+    FITS = "fits"
+    ABSENT = "absent"
+    """It is not in the code that this device would load."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class MatrixRow:
+    """One kernel, whatever its architectures."""
+
+    name: str
+    input: str
+    member: str | None
+    api: Api
+    fits: tuple[Fit, ...]
+    """In the order of the report's devices."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class ScanReport:
     verdict: Verdict
@@ -91,3 +112,5 @@ class ScanReport:
     findings: tuple[Finding, ...]
     limits_checked: tuple[Rule, ...]
     """The device limits that `verdict` speaks for."""
+    matrix: tuple[MatrixRow, ...] = ()
+    """Empty unless there are several devices."""

@@ -42,6 +42,8 @@ class Usage(NamedTuple):
     """From `__launch_bounds__`, `.maxntid` or AMD's `max_flat_workgroup_size`."""
     required_block: Extent | None = None
     """From `reqd_work_group_size` or `.reqntid`."""
+    driver_max_threads: int | None = None
+    """Set when the device's own driver built the kernel, and gave the other figures too."""
 
 
 def padded_bytes(buffers: Iterable[SharedBuffer], start_bytes: int = 0) -> int:

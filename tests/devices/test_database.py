@@ -3,8 +3,8 @@ from collections import defaultdict
 
 import pytest
 
-from kernelcheck import UsageError
-from kernelcheck.devices import database
+from kernelcheck import InputError, UsageError
+from kernelcheck.devices import database, releases
 from kernelcheck.devices.database import find_devices
 from kernelcheck.devices.profiles import read_profile
 from kernelcheck.vocabulary.modules import Api
@@ -56,7 +56,7 @@ def test_every_file_is_valid_sourced_and_unambiguous():
     owners = defaultdict(set)
     for name in database.shipped_devices():
         assert device(name).cuda or device(name).opencl or device(name).hip
-        for spelling in database.spellings_of(name):
+        for spelling in database.spellings_of(database.shipped_files()[name]):
             owners[database.normalise(spelling)].add(name)
     assert [names for names in owners.values() if len(names) > 1] == []
 
@@ -87,3 +87,68 @@ def test_cuda_limits_equal_the_source_tables(source_data):
             assert getattr(limits, field) == (int(row[column]) if row[column] else None)
     for row in rows(source_data / "devices/nvidia_devices.csv"):
         assert device(row["product"]).cuda == device(f"sm_{row['compute_capability']}").cuda
+
+
+def test_opencl_limits_equal_the_source_table(source_data):
+    columns = {
+        "shared_bytes_per_block": "local_mem_bytes",
+        "max_threads_per_block": "max_work_group_size",
+        "constant_bytes": "constant_buffer_bytes",
+    }
+    for row in rows(source_data / "devices/opencl_devices.csv"):
+        # PowerVR's rows name no model or give no limit. Mali-G610's second driver allows more.
+        if row["vendor"] == "Imagination" or row["driver_stack"] == "Arm g13p0":
+            continue
+        spellings = (row["device_name"], row["chip"], row["chip"].split()[0])
+        limits = device(next(filter(database.shipped_name, spellings))).opencl
+        for field, column in columns.items():
+            assert getattr(limits, field) == (int(row[column]) if row[column] else None), row[
+                "chip"
+            ]
+        assert "x".join(map(str, limits.max_block or ())) == row["max_work_item_sizes"]
+        assert limits.extensions.flags.get("cl_khr_fp16") == {"yes": True, "no": False}.get(
+            row["fp16"]
+        )
+
+
+def test_the_release_tables_are_valid_and_sourced():
+    cuda, jetpacks = releases.cuda_releases(), releases.jetpack_releases()
+    assert all(release.sources for release in (*cuda, *jetpacks))
+    assert {jetpack.cuda for jetpack in jetpacks} <= {release.version for release in cuda}
+    assert {board for jetpack in jetpacks for board in jetpack.boards} <= set(
+        database.shipped_devices()
+    )
+
+
+def test_the_release_tables_equal_their_sources(source_data):
+    assert [(r.version, r.ptx, r.linux_driver or "") for r in releases.cuda_releases()] == [
+        (row["cuda"], row["max_ptx_isa"], row["min_linux_driver"])
+        for row in rows(source_data / "devices/cuda_versions.csv")
+    ]
+    assert [(r.version, r.cuda, r.glibc) for r in releases.jetpack_releases()] == [
+        (row["jetpack"], row["cuda"], row["glibc"])
+        for row in rows(source_data / "devices/jetpack.csv")
+    ]
+
+
+def test_own_profiles_by_name_extending_one_another(own_profiles, write):
+    head = "format_version = 1\n"
+    write(own_profiles / "a100.toml", head + 'extends = "a100"\n[cuda]\nconstant_bytes = 1')
+    write(own_profiles / "board.toml", head + 'title = "Lab Board"\nextends = "../base.toml"')
+    write(own_profiles.parent / "base.toml", head + 'extends = "sm_86"\n[cuda]\nconstant_bytes = 2')
+    child = write("child.toml", head + 'extends = "board"')
+    spellings = ("a100", "NVIDIA A100-SXM4-40GB", "lab board", child)
+    assert [device(name).cuda.constant_bytes for name in spellings] == [1, 1, 2, 2]
+
+
+def test_faults_in_own_profiles_name_their_file(own_profiles, write):
+    write(own_profiles / "typo.toml", "format_version = 1\n[cuda]\nconstant_byte = 1")
+    for name, other in ("ab", "ba"):
+        write(own_profiles / f"{name}.toml", f'format_version = 1\nextends = "{other}"')
+    with pytest.raises(
+        InputError, match=r"typo\.toml: unknown key cuda.constant_byte; did you mean"
+    ):
+        device("typo")
+    with pytest.raises(InputError, match=r"a\.toml: extends itself"):
+        device("a")
+    assert device("a100").cuda

@@ -43,7 +43,7 @@ def compile_to_ptx(
     preprocessing: Preprocessing,
     session: Session,
 ) -> Compilation:
-    folders = [*filter(None, [preprocessing.own_folder]), *preprocessing.include_folders]
+    folders = preprocessing.search_path
     if unsafe := next(filter(_UNSAFE_IN_A_FOLDER.search, folders), None):
         raise UnusableError(f"the folder {unsafe} has a character that nvcc would give to a shell")
     target = f"-arch=compute_{architecture.number}{architecture.suffix}"

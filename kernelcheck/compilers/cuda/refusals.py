@@ -23,13 +23,30 @@ _REFUSALS = (
         (Rule.CONSTANT_MEMORY, "constant memory", "move the largest tables to global memory"),
     ),
 )
+_SHARED_REFUSAL = (
+    re.compile(rf"function '(?P<kernel>[^']+)' uses too much shared data {_SIZES}"),
+    (Rule.SHARED_MEMORY, "shared memory", "shrink the buffers"),
+)
 
 
 def parse_refusal(line: str) -> Problem | None:
-    for pattern, (rule, what, remedy) in _REFUSALS:
-        if match := pattern.search(line):
-            used, limit = int(match["used"], 0), int(match["limit"], 0)
-            reason = describe_excess(used, limit, what)
-            kernel = match.groupdict().get("kernel")
-            return Problem(rule, Severity.ERROR, reason, remedy, kernel, used, limit)
-    return None
+    """Not for shared memory, which is judged by the device's limit and not by the compiler's."""
+    return next(filter(None, (_parse(line, *refusal) for refusal in _REFUSALS)), None)
+
+
+def parse_driver_refusal(log: str) -> list[Problem]:
+    """Both of NVIDIA's drivers pass on what their ptxas says."""
+    refusals = (*_REFUSALS, _SHARED_REFUSAL)
+    found = (_parse(line, *refusal) for line in log.splitlines() for refusal in refusals)
+    return list(dict.fromkeys(filter(None, found)))
+
+
+def _parse(line: str, pattern: re.Pattern[str], wording: tuple[Rule, str, str]) -> Problem | None:
+    if not (match := pattern.search(line)):
+        return None
+    rule, what, remedy = wording
+    used, limit = int(match["used"], 0), int(match["limit"], 0)
+    kernel = match.groupdict().get("kernel")
+    return Problem(
+        rule, Severity.ERROR, describe_excess(used, limit, what), remedy, kernel, used, limit
+    )

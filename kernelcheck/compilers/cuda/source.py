@@ -148,7 +148,7 @@ class _Route:
             source = kernel_spans.without_kernels(source, refused)
         rest = measure_ptx(result.ptx, self.architecture, self.session, *self.build.ptxas_options)
         unseen = _uninstantiated(source, result.ptx)
-        return replace(rest, problems=(*problems.values(), *rest.problems, *unseen))
+        return replace(rest, problems=(*problems.values(), *rest.problems, *unseen), ptx=result.ptx)
 
 
 _HOST_CODE_UNMEASURED = unmeasured(

@@ -83,7 +83,7 @@ def read_cubin(file: Region, is_to_be_judged: bool = True) -> Image:
     except (struct.error, LookupError, ValueError) as error:
         raise DamagedError("a table in the cubin points outside it") from error
     caveat = UNLINKED if usages and not is_linked else None
-    return Image(CodeKind.CUBIN, architecture=architecture, usages=usages, caveat=caveat)
+    return Image(CodeKind.CUBIN, architecture=architecture, usages=usages, caveat=caveat, code=data)
 
 
 class _Cubin:

@@ -1,0 +1,152 @@
+"""`kernelcheck devices`."""
+
+import argparse
+import shutil
+import sys
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from kernelcheck.cli.common import Exit, add_format_option, show
+from kernelcheck.vocabulary.errors import InputError, UsageError, check_time_limit
+
+if TYPE_CHECKING:
+    from kernelcheck.devices.describing import Table
+    from kernelcheck.vocabulary.answers import DriverStatus
+
+SUMMARY = "list, show, compare, probe and import device profiles"
+
+_MAX_DUMP_BYTES = 16 << 20
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    actions = parser.add_subparsers(required=True, metavar="ACTION")
+
+    def add(
+        name: str, action: Callable[[argparse.Namespace], Exit], summary: str
+    ) -> argparse.ArgumentParser:
+        own = actions.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+        own.set_defaults(action=action)
+        add_format_option(own)
+        return own
+
+    add("list", _list, "list the known devices").add_argument(
+        "words", nargs="*", metavar="FILTER", help="a word or glob, such as jetson, opencl or sm_86"
+    )
+    for name, action, summary in (
+        ("show", _show, "show a device's limits and their sources"),
+        ("compare", _compare, "put limits side by side"),
+        (
+            "target",
+            _target,
+            "give the TVM target and compiler flags of one build that fits them all",
+        ),
+    ):
+        add(name, action, summary).add_argument("names", nargs="+", metavar="NAME")
+    probe = add("probe", _probe, "save a profile for each of this machine's devices")
+    probe.add_argument("--time-limit", type=float, metavar="SECONDS", help="for each driver")
+    importer = add("import", _import, "save a profile for each device in a dump")
+    importer.add_argument(
+        "dump", metavar="DUMP", help="output of clinfo or deviceQuery; - for standard input"
+    )
+    for each in (probe, importer):
+        each.add_argument(
+            "--output", type=Path, metavar="DIR", help="default: the folder of your own profiles"
+        )
+
+
+def execute(options: argparse.Namespace) -> Exit:
+    return Exit(options.action(options))
+
+
+def _list(options: argparse.Namespace) -> Exit:
+    from kernelcheck.devices.listing import list_devices
+    from kernelcheck.reports.device_json import devices_json
+    from kernelcheck.reports.device_text import list_text
+
+    devices = list_devices(options.words)
+    show(devices_json(devices) if options.format == "json" else [list_text(devices)])
+    return Exit.FITS
+
+
+def _show(options: argparse.Namespace) -> Exit:
+    from kernelcheck.devices.comparison import compare
+    from kernelcheck.devices.database import find_devices
+    from kernelcheck.devices.releases import release_notes
+    from kernelcheck.reports.device_json import devices_json
+    from kernelcheck.reports.device_text import show_text
+
+    devices = find_devices(options.names)
+    texts = (show_text(compare([device]), release_notes(device)) for device in devices)
+    show(devices_json(devices) if options.format == "json" else ["\n".join(texts)])
+    return Exit.FITS
+
+
+def _compare(options: argparse.Namespace) -> Exit:
+    from kernelcheck.devices.comparison import compare
+    from kernelcheck.devices.database import find_devices
+    from kernelcheck.reports.device_json import comparison_json
+    from kernelcheck.reports.device_text import comparison_text
+
+    if len(devices := find_devices(options.names)) < 2:
+        raise UsageError("compare needs two different devices or more; `devices show` shows one")
+    comparison, columns = compare(devices), shutil.get_terminal_size().columns
+    is_json = options.format == "json"
+    show(comparison_json(comparison) if is_json else [comparison_text(comparison, columns)])
+    return Exit.FITS
+
+
+def _target(options: argparse.Namespace) -> Exit:
+    from kernelcheck.devices.database import find_devices
+    from kernelcheck.devices.targets import targets_for
+    from kernelcheck.reports.device_json import targets_json
+    from kernelcheck.reports.device_text import targets_text
+
+    devices = find_devices(options.names)
+    targets = targets_for(devices)
+    show(targets_json(devices, targets) if options.format == "json" else [targets_text(targets)])
+    return Exit.FITS
+
+
+def _probe(options: argparse.Namespace) -> Exit:
+    from kernelcheck.devices.local import probe
+
+    found = probe() if options.time_limit is None else probe(check_time_limit(options.time_limit))
+    _save(found.tables, found.statuses, "local", options)
+    is_complete = found.tables and not any(status.has_failed for status in found.statuses)
+    return Exit.FITS if is_complete else Exit.INCOMPLETE
+
+
+def _import(options: argparse.Namespace) -> Exit:
+    from kernelcheck.devices.saving import tables_from_dump
+
+    name = "standard input" if options.dump == "-" else options.dump
+    try:
+        with sys.stdin.buffer if options.dump == "-" else Path(name).open("rb") as stream:
+            data = stream.read(_MAX_DUMP_BYTES + 1)
+    except OSError as error:
+        raise InputError(f"{name}: {error.strerror or error}") from error
+    if len(data) > _MAX_DUMP_BYTES:
+        raise InputError(f"{name}: is over {_MAX_DUMP_BYTES >> 20} MiB, which no dump is")
+    _save(tables_from_dump(data, name), (), "imported", options)
+    return Exit.FITS
+
+
+def _save(
+    tables: "Sequence[Table]",
+    statuses: "Sequence[DriverStatus]",
+    mark: str,
+    options: argparse.Namespace,
+) -> None:
+    from kernelcheck.devices.database import own_folder
+    from kernelcheck.devices.saving import save_profiles
+    from kernelcheck.reports.device_json import saved_json
+    from kernelcheck.reports.device_text import saved_text
+
+    saved = save_profiles(tables, options.output or own_folder(), mark) if tables else []
+    is_json = options.format == "json"
+    show(
+        saved_json(saved, statuses)
+        if is_json
+        else [saved_text(saved, statuses, not options.output)]
+    )

@@ -1,0 +1,174 @@
+"""From a driver's answers to a profile, which extends the shipped one that matches.
+
+No driver gives every limit. One that is not given is inherited or left out, and never guessed.
+"""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from kernelcheck.devices.database import load_device, shipped_files, shipped_name
+from kernelcheck.devices.profiles import FORMAT_VERSION
+from kernelcheck.vocabulary.answers import CUT_SHORT, Answers
+from kernelcheck.vocabulary.modules import Api
+
+Table = dict[str, Any]
+"""A profile as TOML holds it."""
+
+_Values = Mapping[str, str]
+
+_NUMBER = re.compile(r"([0-9]{1,19})(?: bytes)?(?: \(.*\))?")
+_THREE_NUMBERS = re.compile(r"\(?" + r"[ ,x]++".join([r"([0-9]{1,19})"] * 3) + r"(?:\)|[ ,x].*)?")
+_CAPABILITY = re.compile(r"([0-9]{1,2})\.([0-9])")
+_EXTENSION = re.compile(r"cl_\w+", re.ASCII)
+_ADRENO_MODEL = re.compile(r"Adreno(?:\(TM\))? \d{3}")
+_AMD_TARGET = re.compile(r"gfx[0-9a-f]{3,4}")
+_MOBILE_GPU = re.compile(r"Adreno|Mali|^FD\d{3}")
+_TYPE = re.compile(r"GPU|CPU|ACCELERATOR|CUSTOM")
+# Source needs these without testing for them, and TVM's falls back on AMD's older names.
+_TYPE_EXTENSIONS = ("cl_khr_fp16", "cl_khr_fp64", "cl_amd_fp16", "cl_amd_fp64")
+_FIRST_WITH_OPT_IN = 70
+
+
+def describe(source: str, *answers: Answers) -> Table:
+    """One device, from what one driver or both say of it."""
+    table: Table = {
+        "format_version": FORMAT_VERSION,
+        "title": "",
+        "extends": [],
+        "sources": [source],
+    }
+    facts: Table = {}
+    for each in answers:
+        part = _cuda_table(each.values) if each.api is Api.CUDA else _opencl_table(each.values)
+        facts |= part.pop("facts")
+        table |= part | {"extends": list(dict.fromkeys([*table["extends"], *part["extends"]]))}
+    return _without_unknowns(table | {"facts": facts})
+
+
+def _without_unknowns(table: Table) -> Table:
+    return {
+        key: _without_unknowns(value) if isinstance(value, dict) else value
+        for key, value in table.items()
+        if value not in (None, "", [], {})
+    }
+
+
+def _number(values: _Values, key: str) -> int | None:
+    """None for anything else, such as clinfo's `<error -30>`, or a deviceQuery's `zu bytes`."""
+    match = _NUMBER.fullmatch(values.get(key, "").strip())
+    return int(match[1]) if match else None
+
+
+def _extent(text: str) -> list[int] | None:
+    match = _THREE_NUMBERS.fullmatch(text.strip())
+    return [*map(int, match.groups())] if match else None
+
+
+def _architecture(capability: str) -> str | None:
+    match = _CAPABILITY.fullmatch(capability)
+    return f"sm_{match[1]}{match[2]}".replace("sm_101", "sm_110") if match else None
+
+
+def _nvidia_bases(name: str, architecture: str | None) -> list[str]:
+    """The product if its name is known, unless the architecture shows it to be another."""
+    if product := shipped_name(name):
+        known = load_device(product, shipped_files()[product]).cuda
+        if architecture is None or (known and str(known.architecture) == architecture):
+            return [product]
+    return [architecture] if architecture in shipped_files() else []
+
+
+def _cuda_table(values: _Values) -> Table:
+    architecture = _architecture(values.get("COMPUTE_CAPABILITY", ""))
+    shared_bytes = _number(values, "MAX_SHARED_MEMORY_PER_BLOCK")
+    has_no_opt_in = architecture and int(architecture[3:]) < _FIRST_WITH_OPT_IN
+    return {
+        "title": values["NAME"],
+        "extends": _nvidia_bases(values["NAME"], architecture),
+        "cuda": {
+            "architecture": architecture,
+            "shared_bytes_per_block": shared_bytes,
+            "optin_shared_bytes_per_block": _number(values, "MAX_SHARED_MEMORY_PER_BLOCK_OPTIN")
+            or (shared_bytes if has_no_opt_in else None),
+            "max_threads_per_block": _number(values, "MAX_THREADS_PER_BLOCK"),
+            "max_block": _extent(values.get("MAX_BLOCK_DIM", "")),
+            "max_grid": _extent(values.get("MAX_GRID_DIM", "")),
+            "registers_per_block": _number(values, "MAX_REGISTERS_PER_BLOCK"),
+            "constant_bytes": _number(values, "TOTAL_CONSTANT_MEMORY"),
+        },
+        "facts": {
+            "name": values["NAME"],
+            "type": "GPU",
+            "cuda_driver": values.get("DRIVER_VERSION"),
+            "cuda_runtime": values.get("RUNTIME_VERSION"),
+            "compute_units": _number(values, "MULTIPROCESSOR_COUNT"),
+            "shared_bytes_per_multiprocessor": _number(
+                values, "MAX_SHARED_MEMORY_PER_MULTIPROCESSOR"
+            ),
+            "threads_per_multiprocessor": _number(values, "MAX_THREADS_PER_MULTIPROCESSOR"),
+        },
+    }
+
+
+def _opencl_table(values: _Values) -> Table:
+    facts = _opencl_facts(values)
+    # An Adreno's name can lack its number.
+    model = _ADRENO_MODEL.search(f"{values.get('VERSION')} {values.get('OPENCL_C_VERSION')}")
+    title = model[0] if model else facts["name"] or "unnamed device"
+    table: Table = {"title": title, "opencl": _opencl_limits(values), "facts": facts}
+    if "NVIDIA" in f"{values.get('VENDOR')} {title}" and facts["type"] != "CPU":
+        parts = (values.get(f"COMPUTE_CAPABILITY_{part}_NV", "") for part in ("MAJOR", "MINOR"))
+        architecture = _architecture(values.get("COMPUTE_CAPABILITY_NV") or ".".join(parts))
+        bases = _nvidia_bases(title, architecture)
+        table["opencl"]["inferred"] = False
+        has_opencl = any(load_device(base, shipped_files()[base]).opencl for base in bases)
+        return table | {"extends": bases if has_opencl else [*bases, "nvidia-opencl"]}
+    target = _AMD_TARGET.match(title)
+    base = shipped_name(target[0] if target else title)
+    if base is None:
+        table["absent_apis"] = ["cuda"] if target else ["cuda", "hip"] if _is_told(values) else []
+        table["opencl"]["driver_lowers_thread_limit"] = bool(_MOBILE_GPU.search(title)) or None
+    return table | {"extends": [base] if base else []}
+
+
+def _is_told(values: _Values) -> bool:
+    """Known to be no GPU of NVIDIA's or AMD's, which Mesa and macOS call by many names."""
+    who = f"{values.get('VENDOR', '')} {values.get('NAME', '')}"
+    is_cpu = "CPU" in values.get("TYPE", "").upper()
+    return is_cpu or bool(
+        _MOBILE_GPU.search(values.get("NAME", "")) or re.search("Intel|Apple", who)
+    )
+
+
+def _opencl_limits(values: _Values) -> Table:
+    by_axis = " ".join(values.get(f"MAX_WORK_ITEM_SIZE_{axis}", "") for axis in range(3))
+    listed = values.get("EXTENSIONS", CUT_SHORT)
+    present = dict.fromkeys(filter(_EXTENSION.fullmatch, listed.split()), True)
+    is_whole = present and not listed.endswith(CUT_SHORT)
+    return {
+        "shared_bytes_per_block": _number(values, "LOCAL_MEM_SIZE"),
+        "max_threads_per_block": _number(values, "MAX_WORK_GROUP_SIZE"),
+        "max_required_threads_per_block": _number(values, "MAX_WORK_GROUP_SIZE_AMD"),
+        "max_block": _extent(values.get("MAX_WORK_ITEM_SIZES", by_axis)),
+        "constant_bytes": _number(values, "MAX_CONSTANT_BUFFER_SIZE"),
+        "parameter_bytes": _number(values, "MAX_PARAMETER_SIZE"),
+        "extensions": dict.fromkeys(_TYPE_EXTENSIONS if is_whole else (), False) | present,
+    }
+
+
+def _opencl_facts(values: _Values) -> Table:
+    kind = _TYPE.search(values.get("TYPE", "").upper())
+    sides = [_number(values, f"IMAGE2D_MAX_{side}") for side in ("WIDTH", "HEIGHT")]
+    image = values.get("IMAGE2D_MAX_SIZE", "x".join(map(str, sides)) if all(sides) else "")
+    return {
+        "name": values.get("NAME", "").strip(),
+        "type": kind and kind[0],
+        "opencl_driver": values.get("DRIVER_VERSION", "").strip(),
+        "opencl_c_version": values.get("OPENCL_C_VERSION", "").strip(),
+        "compute_units": _number(values, "MAX_COMPUTE_UNITS"),
+        "local_memory_type": values.get("LOCAL_MEM_TYPE", "").removeprefix("CL_").capitalize(),
+        "max_constant_arguments": _number(values, "MAX_CONSTANT_ARGS"),
+        "max_allocation_bytes": _number(values, "MAX_MEM_ALLOC_SIZE"),
+        "max_image_2d": image.removesuffix(" pixels"),
+    }

@@ -1,0 +1,1 @@
+"""The output of clinfo and deviceQuery, as people save it, to `Answers`."""

@@ -1,0 +1,79 @@
+"""Profiles that kernelcheck makes: from a dump, or from this machine."""
+
+import re
+from collections.abc import Iterator, Sequence
+from itertools import count
+from pathlib import Path
+
+import tomli_w
+
+from kernelcheck.devices.comparison import compare
+from kernelcheck.devices.database import LOCAL, resolve, shipped_name
+from kernelcheck.devices.describing import Table, describe
+from kernelcheck.devices.dumps.clinfo import read_clinfo
+from kernelcheck.devices.dumps.device_query import read_device_query
+from kernelcheck.devices.dumps.text import plain_text
+from kernelcheck.devices.profiles import check_profile, to_device
+from kernelcheck.support.files import staged
+from kernelcheck.vocabulary.comparisons import SavedProfile
+from kernelcheck.vocabulary.devices import Device
+from kernelcheck.vocabulary.errors import InputError, UsageError
+
+_MAX_NAME_CHARACTERS = 60
+_NOISE = re.compile(r"\((?:tm|r)\)|^(?:nvidia |geforce )+")
+
+
+def tables_from_dump(data: bytes, name: str) -> list[Table]:
+    text = plain_text(data)
+    found = [*read_device_query(text), *read_clinfo(text)]
+    if not found:
+        raise InputError(
+            f"{name}: it describes no device; give the output of clinfo or deviceQuery"
+        )
+    file_name = Path(name).name.encode(errors="replace").decode()
+    return [describe(f"Imported from {file_name}", answers) for answers in found]
+
+
+def slug(table: Table) -> str:
+    words = re.findall(r"[a-z0-9]+", _NOISE.sub("", table.get("title", "").lower()))
+    return "-".join(words)[:_MAX_NAME_CHARACTERS] or "device"
+
+
+def as_device(name: str, table: Table) -> Device:
+    return to_device(name, resolve(check_profile(table, name), Path(name)))
+
+
+def save_profiles(tables: Sequence[Table], folder: Path, mark: str) -> list[SavedProfile]:
+    """No file is replaced. `mark` sets a name apart from a shipped one, which it would hide."""
+    texts: dict[Path, str] = {}
+    saved = []
+    try:
+        for table in tables:
+            text = tomli_w.dumps(table).encode(errors="replace").decode()
+            paths = (path for path in _candidates(table, folder, mark) if path not in texts)
+            path = next(p for p in paths if not p.exists() or p.read_bytes() == text.encode())
+            texts[path] = text
+            saved.append(_saved_profile(table, path))
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise UsageError(f"{folder}: cannot hold profiles: {error.strerror or error}") from error
+    for path, text in texts.items():
+        with staged(path) as draft:
+            draft.write_bytes(text.encode())
+    return saved
+
+
+def _saved_profile(table: Table, path: Path) -> SavedProfile:
+    device = as_device(path.stem, table)
+    unknown = (
+        f"{r.api.label} {r.label}" for r in compare([device]).rows if None in r.values.values()
+    )
+    return SavedProfile(device, str(path), tuple(table.get("extends", ())), tuple(unknown))
+
+
+def _candidates(table: Table, folder: Path, mark: str) -> Iterator[Path]:
+    stem = slug(table)
+    if stem == LOCAL or shipped_name(stem):
+        stem = f"{stem}-{mark}"
+    yield folder / f"{stem}.toml"
+    yield from (folder / f"{stem}-{number}.toml" for number in count(2))

@@ -1,0 +1,118 @@
+"""This machine's OpenCL devices: what they say of themselves, and of a kernel that they build."""
+
+import os
+import re
+import warnings
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import cache
+from typing import TYPE_CHECKING
+
+from kernelcheck.drivers.access import AbsentError
+from kernelcheck.vocabulary.answers import Answers, BuiltKernel, DriverBuild
+from kernelcheck.vocabulary.errors import install_command
+from kernelcheck.vocabulary.modules import Api
+
+if TYPE_CHECKING:
+    import pyopencl as cl
+
+_PLATFORM_NOT_FOUND, _DEVICE_NOT_FOUND, _BUILD_PROGRAM_FAILURE = -1001, -1, -11
+_ASKED = (
+    *("NAME", "VENDOR", "VERSION", "DRIVER_VERSION", "OPENCL_C_VERSION", "EXTENSIONS"),
+    *("MAX_COMPUTE_UNITS", "MAX_WORK_ITEM_SIZES", "MAX_WORK_GROUP_SIZE", "MAX_MEM_ALLOC_SIZE"),
+    *("LOCAL_MEM_SIZE", "MAX_CONSTANT_ARGS", "MAX_CONSTANT_BUFFER_SIZE", "MAX_PARAMETER_SIZE"),
+    *("IMAGE2D_MAX_WIDTH", "IMAGE2D_MAX_HEIGHT", "MAX_WORK_GROUP_SIZE_AMD"),
+    *("COMPUTE_CAPABILITY_MAJOR_NV", "COMPUTE_CAPABILITY_MINOR_NV"),
+)
+_TYPE_BITS = {2: "CPU", 4: "GPU", 8: "ACCELERATOR", 16: "CUSTOM"}
+_LOCAL_MEMORY_TYPES = {1: "LOCAL", 2: "GLOBAL"}
+_AROUND_THE_LOG = re.compile(r"\A.*?\nBuild on .*?:\n|\n\(options: .*", re.DOTALL)  # PyOpenCL's.
+_VENDOR_EXTENSIONS = {"AMD": "cl_amd_device_attribute_query", "NV": "cl_nv_device_attribute_query"}
+
+
+@cache
+def all_devices() -> "list[cl.Device]":
+    try:
+        import pyopencl as cl
+    except ImportError:
+        raise AbsentError(f"PyOpenCL is not installed; {install_command('opencl')}") from None
+    try:
+        platforms = cl.get_platforms()
+    except cl.Error as error:
+        if error.code != _PLATFORM_NOT_FOUND:
+            raise
+        raise AbsentError("no platform is installed") from None
+    devices = []
+    for platform in platforms:
+        try:
+            devices += platform.get_devices()
+        except cl.Error as error:
+            if error.code != _DEVICE_NOT_FOUND:
+                raise
+    if not devices:
+        raise AbsentError("no platform has a device")
+    return devices
+
+
+def describe() -> list[Answers]:
+    return [Answers(Api.OPENCL, _ask(device)) for device in all_devices()]
+
+
+def _ask(device: "cl.Device") -> dict[str, str]:
+    import pyopencl as cl
+
+    values = {
+        "TYPE": " ".join(name for bit, name in _TYPE_BITS.items() if device.type & bit),
+        "LOCAL_MEM_TYPE": _LOCAL_MEMORY_TYPES.get(device.local_mem_type, "NONE"),
+    }
+    for key in _ASKED:
+        extension = _VENDOR_EXTENSIONS.get(key.rpartition("_")[2], "")
+        # Older drivers do not know every question.
+        with suppress(cl.Error, AttributeError):
+            if extension in device.extensions:
+                value = getattr(device, key.lower())
+                values[key] = " ".join(map(str, value)) if isinstance(value, list) else str(value)
+    return values
+
+
+def build(number: int, source: bytes, include_folders: Sequence[str]) -> DriverBuild:
+    os.environ["PYOPENCL_NO_CACHE"] = "1"  # It would keep a copy of every scanned program.
+    import pyopencl as cl
+
+    context = _context(number)
+    (device,) = context.devices
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            program = cl.Program(context, source.decode()).build(_include_options(include_folders))
+    except cl.Error as error:
+        if error.code != _BUILD_PROGRAM_FAILURE:
+            raise
+        return DriverBuild(refusal=_AROUND_THE_LOG.sub("", str(error)).strip() or str(error))
+    info = cl.kernel_work_group_info
+    asked = (info.LOCAL_MEM_SIZE, info.WORK_GROUP_SIZE, info.PRIVATE_MEM_SIZE)
+    return DriverBuild(
+        tuple(
+            BuiltKernel(
+                kernel.function_name, *(kernel.get_work_group_info(q, device) for q in asked)
+            )
+            for kernel in (program.all_kernels() if program.num_kernels else ())
+        )
+    )
+
+
+def _include_options(folders: Sequence[str]) -> list[str]:
+    """From the first folder, since not every driver takes a path with a space, even in quotes."""
+    if folders:
+        os.chdir(folders[0])
+    paths = (os.path.relpath(folder) if " " in folder else folder for folder in folders)
+    return [word for path in paths for word in ("-I", f'"{path}"' if " " in path else path)]
+
+
+@cache
+def _context(number: int) -> "cl.Context":
+    import pyopencl as cl
+
+    from kernelcheck.drivers.pocl import name_the_processor
+
+    name_the_processor(all_devices()[number])
+    return cl.Context([all_devices()[number]])

@@ -1,0 +1,155 @@
+"""The `devices` commands, for people. All of it keeps to 80 columns, but for paths and links."""
+
+import json
+import textwrap
+from collections.abc import Iterator, Sequence
+from itertools import groupby, zip_longest
+from pathlib import PurePath
+
+from kernelcheck.reports.terminal import printable, table, wrapped
+from kernelcheck.vocabulary.answers import DriverStatus
+from kernelcheck.vocabulary.comparisons import (
+    Comparison,
+    Figure,
+    LimitRow,
+    SavedProfile,
+    Target,
+    describe_bytes,
+)
+from kernelcheck.vocabulary.devices import Device
+from kernelcheck.vocabulary.modules import Api
+
+_WIDTH = 80
+_LABEL_WIDTH, _CELL_WIDTH = 20, 15
+_COMPILERS = {Api.CUDA: "nvcc", Api.HIP: "hipcc"}
+
+
+def list_text(devices: Sequence[Device]) -> str:
+    rows = [[device.name, _apis(device), textwrap.shorten(device.title, 38)] for device in devices]
+    return table(rows, ["left"] * 3, ["name", "code", "title"]) + "\n"
+
+
+def _apis(device: Device) -> str:
+    targets = [
+        str(each.architecture) for each in (device.cuda, device.hip) if each and each.architecture
+    ]
+    return " ".join([*targets, *["OpenCL"] * bool(device.opencl)])
+
+
+def show_text(alone: Comparison, notes: Sequence[str]) -> str:
+    (device,) = alone.devices
+    lines = [printable(" - ".join(dict.fromkeys([device.name, device.title])))]
+    for api, rows in groupby(alone.rows, key=lambda row: row.api):
+        limits = device.limits(api)
+        lines += [
+            "",
+            api.label + (", inferred from related devices" if limits and limits.inferred else ""),
+        ]
+        lines += [
+            f"  {r.label:<{_LABEL_WIDTH}}{_figure(r.values[device.name], r, 'unknown')}"
+            for r in rows
+        ]
+    remarks = [f"It has no {api.label}." for api in Api if api in device.absent_apis]
+    if remarks or notes:
+        lines += ["", wrapped(" ".join([*remarks, *notes]), width=_WIDTH)]
+    if device.facts:
+        lines += ["", "Facts", *(_item(f"{key}: {value}") for key, value in device.facts.items())]
+    if device.sources:
+        lines += ["", "Sources", *map(_item, device.sources)]
+    return "\n".join(lines) + "\n"
+
+
+def _item(text: str, mark: str = "  ") -> str:
+    return wrapped(text, "    ", _WIDTH, first=mark)
+
+
+def _figure(value: Figure | None, row: LimitRow, unknown: str = "?") -> str:
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, int):
+        return describe_bytes(value) if row.is_bytes else f"{value:,}"
+    return value or unknown
+
+
+def comparison_text(comparison: Comparison, terminal_columns: int) -> str:
+    per_table = (max(terminal_columns, _WIDTH) - _LABEL_WIDTH) // _CELL_WIDTH
+    devices = comparison.devices
+    different = [row for row in comparison.rows if row.differs]
+    sections = [
+        "\n".join(_difference_lines(different, devices[start : start + per_table]))
+        for start in range(0, len(devices) if different else 0, per_table)
+    ]
+    sections.append("* tightest   ? unknown   - no such API" if different else "No limit differs.")
+    if comparison.consequences:
+        sections.append(
+            "\n".join(["What follows", *(_item(c, "  - ") for c in comparison.consequences)])
+        )
+    sections += _same_sections([row for row in comparison.rows if not row.differs], devices)
+    return "\n\n".join(sections) + "\n"
+
+
+def _difference_lines(rows: Sequence[LimitRow], devices: Sequence[Device]) -> Iterator[str]:
+    names = [textwrap.wrap(printable(_short_name(device)), _CELL_WIDTH - 2) for device in devices]
+    for parts in zip_longest(*names, fillvalue=""):
+        yield _line("", [f"{part} " for part in parts])
+    for api, same_api in groupby(rows, key=lambda row: row.api):
+        yield api.label
+        yield from (_line(f"  {r.label}", [_cell(r, d.name) for d in devices]) for r in same_api)
+
+
+def _short_name(device: Device) -> str:
+    return PurePath(device.name).name.removesuffix(".toml")
+
+
+def _cell(row: LimitRow, name: str) -> str:
+    figure = _figure(row.values[name], row) if name in row.values else "-"
+    return figure + ("*" if name in row.tightest else " ")
+
+
+def _line(label: str, cells: Sequence[str]) -> str:
+    return (label.ljust(_LABEL_WIDTH) + "".join(cell.rjust(_CELL_WIDTH) for cell in cells)).rstrip()
+
+
+def _same_sections(rows: Sequence[LimitRow], devices: Sequence[Device]) -> Iterator[str]:
+    for api, same_api in groupby(rows, key=lambda row: row.api):
+        having = [_short_name(device) for device in devices if device.limits(api)]
+        where = "all" if len(having) == len(devices) else ", ".join(having)
+        lines = (_line(f"  {r.label}", [_cell(r, next(iter(r.values)))]) for r in same_api)
+        heading = f"{api.label}, {'the same on' if len(having) > 1 else 'only on'} {where}"
+        yield "\n".join([wrapped(heading, width=_WIDTH), *lines])
+
+
+def targets_text(targets: Sequence[Target]) -> str:
+    """Not wrapped, so that each line can be copied."""
+    sections = []
+    for target in targets:
+        lines = [target.api.label]
+        if target.tvm_options:
+            lines += ["  TVM target:", f"    {json.dumps(target.tvm_options)}"]
+            lines += ["  for older TVM:", f"    {target.tvm_string}"]
+        if target.compiler_flags:
+            lines += [f"  {_COMPILERS[target.api]}:", f"    {' '.join(target.compiler_flags)}"]
+        sections.append("\n".join([*lines, *(_item(note, "  - ") for note in target.notes)]))
+    return "\n\n".join(sections) + "\n"
+
+
+def saved_text(
+    saved: Sequence[SavedProfile], statuses: Sequence[DriverStatus], by_name: bool
+) -> str:
+    """`by_name` if they were saved where a name alone finds them."""
+    sections = (
+        ["\n".join(printable(f"{s.api.label}: {s.message}") for s in statuses)] if statuses else []
+    )
+    for each in saved:
+        lines = [printable(each.device.title), f"  saved as {printable(each.path)}"]
+        if each.extends:
+            lines.append(
+                f"  extends {' and '.join(each.extends)}, for the limits that it does not state"
+            )
+        if each.unknown_limits:
+            lines.append(_item(f"unknown, so unchecked: {', '.join(each.unknown_limits)}"))
+        lines.append(
+            f"  use it with --device {printable(each.device.name if by_name else each.path)}"
+        )
+        sections.append("\n".join(lines))
+    return "\n\n".join(sections) + "\n"

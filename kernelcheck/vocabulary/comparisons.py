@@ -1,0 +1,65 @@
+"""Devices side by side, and how to build for them all."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from kernelcheck.vocabulary.devices import Device
+from kernelcheck.vocabulary.modules import Api
+
+Figure = int | bool | str
+
+
+@dataclass(frozen=True, kw_only=True)
+class LimitRow:
+    api: Api
+    key: str
+    label: str
+    is_bytes: bool
+    values: Mapping[str, Figure | None]
+    """By device, for those that have the API. None is unknown."""
+    tightest: tuple[str, ...]
+    """Empty unless the known values differ, and have an order."""
+
+    @property
+    def differs(self) -> bool:
+        return len(set(self.values.values())) > 1
+
+
+@dataclass(frozen=True)
+class Comparison:
+    devices: tuple[Device, ...]
+    rows: tuple[LimitRow, ...]
+    consequences: tuple[str, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Target:
+    api: Api
+    tvm_options: Mapping[str, str | int]
+    """Empty if no one TVM target serves."""
+    compiler_flags: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+
+    @property
+    def tvm_string(self) -> str | None:
+        """As older releases of TVM take it."""
+        words = [f"-{k}={v}" if k != "kind" else str(v) for k, v in self.tvm_options.items()]
+        return " ".join(words) or None
+
+
+@dataclass(frozen=True)
+class SavedProfile:
+    device: Device
+    path: str
+    extends: tuple[str, ...]
+    unknown_limits: tuple[str, ...]
+
+
+def describe_bytes(size_bytes: int) -> str:
+    """Exact, unless it is too large for a table."""
+    if size_bytes >= 1 << 30:
+        return f"{size_bytes / (1 << 30):.4g} GiB"
+    for unit, shift in (("MiB", 20), ("KiB", 10)):
+        if size_bytes and size_bytes % (1 << shift) == 0:
+            return f"{size_bytes >> shift:,} {unit}"
+    return f"{size_bytes:,} B"
