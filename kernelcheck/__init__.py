@@ -7,14 +7,17 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from kernelcheck.diagnosis.api import explain
     from kernelcheck.retuning.api import retune
     from kernelcheck.scanning.api import scan
+    from kernelcheck.vocabulary.diagnoses import Diagnosis
     from kernelcheck.vocabulary.errors import InputError, KernelcheckError, RepairError, UsageError
     from kernelcheck.vocabulary.findings import Finding, Rule, Severity
     from kernelcheck.vocabulary.repairs import Repair, RetuneReport
     from kernelcheck.vocabulary.scans import KernelReport, ScanReport, Verdict
 
 __all__ = [
+    "Diagnosis",
     "Finding",
     "InputError",
     "KernelReport",
@@ -27,12 +30,15 @@ __all__ = [
     "Severity",
     "UsageError",
     "Verdict",
+    "explain",
     "retune",
     "scan",
 ]
 
 # Imported on first use, so that `--help` and the worker processes start quickly.
 _HOMES = {
+    "diagnosis.api": ("explain",),
+    "vocabulary.diagnoses": ("Diagnosis",),
     "retuning.api": ("retune",),
     "scanning.api": ("scan",),
     "vocabulary.errors": ("InputError", "KernelcheckError", "RepairError", "UsageError"),

@@ -5,6 +5,15 @@ import os
 import sys
 from collections.abc import Iterable
 from enum import IntEnum
+from typing import Any
+
+_TARGET_OPTIONS = {
+    "host": ("HOST", "its processor (x86_64, aarch64) or triple"),
+    "cuda": ("VERSION", "the CUDA version of its driver, as nvidia-smi shows it"),
+    "driver": ("VERSION", "its NVIDIA driver, such as 535.54"),
+    "jetpack": ("VERSION", "its JetPack release, such as 4.6"),
+    "sysroot": ("DIR", "a copy of its files, to follow needed libraries in"),
+}
 
 
 class Exit(IntEnum):
@@ -24,6 +33,18 @@ def add_device_option(group: argparse._ActionsContainer, required: bool = False)
         metavar="NAME",
         help="a product (gtx-1080), an architecture (sm_86), a .toml profile or local; repeatable",
     )
+
+
+def add_target_options(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group(
+        "the target, for all devices; for one, --device NAME,KEY=VALUE"
+    )
+    for name, (metavar, description) in _TARGET_OPTIONS.items():
+        group.add_argument(f"--{name}", metavar=metavar, help=description)
+
+
+def target_settings(options: argparse.Namespace) -> dict[str, Any]:
+    return {name: getattr(options, name) for name in _TARGET_OPTIONS}
 
 
 def add_format_option(parser: argparse.ArgumentParser) -> None:

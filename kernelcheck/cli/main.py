@@ -9,12 +9,18 @@ import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
-from kernelcheck.cli import devices, retune, scan
+from kernelcheck.cli import devices, doctor, explain, retune, scan
 from kernelcheck.cli.common import Exit
 from kernelcheck.reports.terminal import printable
 from kernelcheck.vocabulary.errors import KernelcheckError, RepairError
 
-_COMMANDS = {"scan": scan, "retune": retune, "devices": devices}
+_COMMANDS = {
+    "scan": scan,
+    "retune": retune,
+    "devices": devices,
+    "explain": explain,
+    "doctor": doctor,
+}
 _EXIT_CODES = """exit codes:
   0  everything was checked, and fits
   1  something will not load or launch; for retune, no repair was found

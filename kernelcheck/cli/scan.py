@@ -7,7 +7,15 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from kernelcheck.cli.common import Exit, add_device_option, add_format_option, show, wants_colour
+from kernelcheck.cli.common import (
+    Exit,
+    add_device_option,
+    add_format_option,
+    add_target_options,
+    show,
+    target_settings,
+    wants_colour,
+)
 from kernelcheck.vocabulary.errors import UsageError
 
 if TYPE_CHECKING:
@@ -34,6 +42,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--strict", action="store_true", help="fail on a warning too")
     parser.add_argument("--kernel", metavar="GLOB", help="scan only the kernels that match")
     _add_size_options(parser)
+    add_target_options(parser)
     _add_compiler_options(parser)
 
 
@@ -112,6 +121,7 @@ def execute(options: argparse.Namespace) -> Exit:
             cache=not options.no_cache,
             progress=progress,
             **time_limit,
+            **target_settings(options),
         )
     if options.output:  # Only now is it known which files a folder holds.
         scanned = {each.input for each in report.kernels} | {each.input for each in report.findings}

@@ -2,11 +2,15 @@
 
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
+from kernelcheck.devices.location import database_folder
 from kernelcheck.devices.profiles import Profile, extended, read_profile, to_device
+from kernelcheck.devices.settings import split_settings, with_settings
+from kernelcheck.support.files import user_folder
 from kernelcheck.vocabulary.devices import Device
 from kernelcheck.vocabulary.errors import InputError, UsageError
 
@@ -21,11 +25,22 @@ _BRANDS = re.compile(
 )
 
 
-def find_devices(names: DeviceName | Iterable[DeviceName]) -> tuple[Device, ...]:
+def find_devices(
+    names: DeviceName | Iterable[DeviceName], settings: Mapping[str, str] | None = None
+) -> tuple[Device, ...]:
+    """`settings` hold for all, under any of a device's own, as in `jetson-tx2,jetpack=4.6`."""
     listed = [names] if isinstance(names, str | os.PathLike) else names
-    spelt = dict.fromkeys(os.fspath(name) for name in listed)
-    found = (device for name in spelt for device in _find(name))
-    return tuple({device.name: device for device in found}.values())
+    found: dict[str, Device] = {}
+    for spelling in dict.fromkeys(os.fspath(name) for name in listed):
+        name, own = split_settings(spelling)
+        for plain in _find(name):
+            device = with_settings(with_settings(plain, settings or {}), own)
+            if found.get(device.name, device) != device:
+                device = replace(
+                    device, name=device.name + (spelling.removeprefix(name) or ",plain")
+                )
+            found[device.name] = device
+    return tuple(found.values())
 
 
 def _find(name: str) -> list[Device]:
@@ -69,12 +84,7 @@ def _base_path(base: str, child: Path) -> Path:
 
 
 def own_folder() -> Path:
-    if folder := os.environ.get(FOLDER_VARIABLE):
-        return Path(folder, "devices")
-
-    import platformdirs
-
-    return platformdirs.user_config_path("kernelcheck", appauthor=False) / "devices"
+    return Path(os.environ.get(FOLDER_VARIABLE) or user_folder("config"), "devices")
 
 
 def own_files() -> dict[str, Path]:
@@ -88,13 +98,6 @@ def _own_spellings() -> dict[str, str]:
     return {
         normalise(text): name for name, path in own_files().items() for text in spellings_of(path)
     }
-
-
-def database_folder() -> Path:
-    package = Path(__file__).parent.parent
-    # A wheel has the database inside the package, and a checkout has it alongside.
-    inside = package / "device_db"
-    return inside if inside.is_dir() else package.parent / "device_db"
 
 
 @cache

@@ -20,6 +20,7 @@ _Values = Mapping[str, str]
 _NUMBER = re.compile(r"([0-9]{1,19})(?: bytes)?(?: \(.*\))?")
 _THREE_NUMBERS = re.compile(r"\(?" + r"[ ,x]++".join([r"([0-9]{1,19})"] * 3) + r"(?:\)|[ ,x].*)?")
 _CAPABILITY = re.compile(r"([0-9]{1,2})\.([0-9])")
+_CUDA_VERSION = re.compile(r"[1-9][0-9]?\.[0-9]")
 _EXTENSION = re.compile(r"cl_\w+", re.ASCII)
 _ADRENO_MODEL = re.compile(r"Adreno(?:\(TM\))? \d{3}")
 _AMD_TARGET = re.compile(r"gfx[0-9a-f]{3,4}")
@@ -86,6 +87,8 @@ def _cuda_table(values: _Values) -> Table:
     return {
         "title": values["NAME"],
         "extends": _nvidia_bases(values["NAME"], architecture),
+        "cuda_version": _CUDA_VERSION.fullmatch(driver := values.get("DRIVER_VERSION", ""))
+        and driver,
         "cuda": {
             "architecture": architecture,
             "shared_bytes_per_block": shared_bytes,

@@ -1,5 +1,6 @@
 """This machine's devices."""
 
+import platform
 from collections import Counter, defaultdict
 from dataclasses import dataclass, replace
 
@@ -10,6 +11,7 @@ from kernelcheck.drivers.access import DEFAULT_QUERY_SECONDS, query
 from kernelcheck.vocabulary.answers import Answers, DriverStatus
 from kernelcheck.vocabulary.devices import Device
 from kernelcheck.vocabulary.errors import UsageError
+from kernelcheck.vocabulary.hosts import parse_host
 from kernelcheck.vocabulary.modules import Api
 
 
@@ -36,11 +38,21 @@ def probe(time_limit_seconds: float = DEFAULT_QUERY_SECONDS) -> Probe:
     tables, devices = [], []
     for (_, copy), parts in by_device.items():
         table = describe("Asked of the device's driver", *(answers for _, answers in parts))
+        table |= _this_host()
         name = f"{LOCAL}:{slug(table)}" + (f"-{copy}" if copy > 1 else "")
         numbers = {answers.api: number for number, answers in parts}
         tables.append(table)
         devices.append(replace(as_device(name, table), local_numbers=numbers))
     return Probe(tables, devices, statuses)
+
+
+def _this_host() -> Table:
+    triple = f"{platform.machine()}-{platform.system()}".lower()
+    try:
+        parse_host(triple)
+    except ValueError:
+        return {}
+    return {"host": triple}
 
 
 def local_devices(name: str) -> list[Device]:

@@ -7,6 +7,7 @@ from functools import reduce
 from pathlib import Path
 from typing import Any
 
+from kernelcheck.devices.settings import with_settings
 from kernelcheck.support.files import decode_text
 from kernelcheck.vocabulary.architecture import Architecture
 from kernelcheck.vocabulary.devices import (
@@ -17,7 +18,8 @@ from kernelcheck.vocabulary.devices import (
     Multiprocessor,
     OpenclLimits,
 )
-from kernelcheck.vocabulary.errors import InputError
+from kernelcheck.vocabulary.errors import InputError, UsageError
+from kernelcheck.vocabulary.hosts import parse_host
 from kernelcheck.vocabulary.launches import Extent
 from kernelcheck.vocabulary.modules import Api
 
@@ -124,6 +126,8 @@ _KEYS: _Schema = {
     "extends": _texts,
     "sources": _texts,
     "absent_apis": _apis,
+    "host": lambda value: parse_host(_text(value)),
+    **dict.fromkeys(("cuda_version", "driver_version", "jetpack"), _text),
     "cuda": {
         **_LIMIT_KEYS,
         "architecture": _architecture,
@@ -224,12 +228,22 @@ def extended(bases: Iterable[Profile], profile: Profile) -> Profile:
 
 
 def to_device(name: str, profile: Profile) -> Device:
+    keys = {"cuda": "cuda_version", "driver": "driver_version", "jetpack": "jetpack"}
+    settings = {setting: profile[key] for setting, key in keys.items() if key in profile}
+    try:
+        return with_settings(_with_limits(name, profile), settings)
+    except UsageError as error:
+        raise InputError(f"{name}: {error}") from error
+
+
+def _with_limits(name: str, profile: Profile) -> Device:
     return Device(
         name=name,
         cuda=_cuda_limits(name, profile["cuda"]) if "cuda" in profile else None,
         opencl=_opencl_limits(profile["opencl"]) if "opencl" in profile else None,
         hip=HipLimits(**profile["hip"]) if "hip" in profile else None,
         absent_apis=profile.get("absent_apis", frozenset()),
+        host=profile.get("host"),
         title=profile.get("title", name),
         sources=tuple(profile.get("sources", ())),
         facts=profile.get("facts", {}),

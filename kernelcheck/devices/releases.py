@@ -4,7 +4,7 @@ import tomllib
 from functools import cache
 from typing import Any
 
-from kernelcheck.devices.database import database_folder
+from kernelcheck.devices.location import database_folder
 from kernelcheck.vocabulary.devices import Device
 from kernelcheck.vocabulary.releases import CudaRelease, JetpackRelease, version_numbers
 

@@ -68,6 +68,14 @@ class Reader:
         if module is None and file.is_named and not _is_host_half(data):
             raise InputError(f"{file.origin}: {describe_unknown(data)}")
         module = unpack(module, self._wanted, self._allowance) if module else Module()
+        if self._wanted.identifies_hosts:
+            from kernelcheck.readers.hosts.identity import identify_host_code
+
+            module = replace(module, hosts=identify_host_code(data))
+            # Passing it for its processor alone would say nothing of the kernels that it launches.
+            is_object = module.hosts and not module.hosts[0].is_linked
+            if file.is_named and is_object and not module.programs and _is_host_half(data):
+                module = replace(module, awaits_its_kernels=True)
         return {file.origin: module} if module != Module() or file.is_named else {}
 
     def _read_archive(self, members: list[Member], archive: File, is_library: bool) -> Modules:
@@ -75,8 +83,9 @@ class Reader:
         found: Modules = {}
         for files in _by_folder(members, archive, is_library):
             found |= self.read_siblings(files)
-        if not found and (gap := _explain_empty_package(member.name for member in members)):
-            return {archive.origin: gap}
+        is_empty = not any(module.programs or module.gaps for module in found.values())
+        if is_empty and (gap := _explain_empty_package(member.name for member in members)):
+            return found | {archive.origin: gap}
         return found or ({archive.origin: Module()} if archive.is_named else {})
 
     def _join_halves(self, files: Sequence[File], found: Modules) -> None:
@@ -92,8 +101,8 @@ class Reader:
                 after = attach_launches(before, [Host(c, [c]) for c in codes], self._cache)
                 found |= {file.origin: module for file, module in zip(modules, after, strict=True)}
                 for host in hosts:
-                    if after != before and found.get(host.origin) == Module():
-                        del found[host.origin]
+                    if after != before and host.origin in found:
+                        found[host.origin] = replace(found[host.origin], is_host_half=True)
 
     def _launches_kernels(self, file: File) -> bool:
         with Scratch() as scratch:

@@ -21,6 +21,7 @@ class Wanted(NamedTuple):
     """Picks among a program's images by their kinds and architectures alone."""
     is_to_be_judged: bool = True
     keeps_machine_code: bool = False
+    identifies_hosts: bool = False
 
 
 def unpack(module: Module, wanted: Wanted, allowance: Allowance) -> Module:

@@ -56,6 +56,8 @@ def _device(device: Device) -> dict[str, object]:
         "opencl": opencl and _limits(opencl, _OPENCL_KEYS, extensions=opencl.extensions.flags),
         "hip": hip and _limits(hip, (), architecture=hip.architecture),
         "absent_apis": sorted(device.absent_apis),
+        "host": device.host and str(device.host),
+        "cuda_version": device.cuda_version,
         "facts": device.facts,
         "sources": device.sources,
     }

@@ -50,6 +50,7 @@ def show_text(alone: Comparison, notes: Sequence[str]) -> str:
             for r in rows
         ]
     remarks = [f"It has no {api.label}." for api in Api if api in device.absent_apis]
+    remarks += [f"Its host is {device.host}."] if device.host else []
     if remarks or notes:
         lines += ["", wrapped(" ".join([*remarks, *notes]), width=_WIDTH)]
     if device.facts:

@@ -9,6 +9,7 @@ from kernelcheck.reports.json_text import Document, dump, encode
 from kernelcheck.vocabulary.findings import Finding
 from kernelcheck.vocabulary.repairs import Repair, RetuneReport, Schedule
 from kernelcheck.vocabulary.scans import (
+    DeviceVerdict,
     Headroom,
     KernelReport,
     LaunchReport,
@@ -26,7 +27,7 @@ def scan_json(report: ScanReport, is_listing: bool = False) -> Iterator[str]:
         {
             "verdict": None if is_listing else report.verdict,
             "limits_checked": report.limits_checked,
-            "devices": [{"name": each.name, "verdict": each.verdict} for each in report.devices],
+            "devices": [*map(_device, report.devices)],
             "kernels": _kernel_lines(report.kernels),
             "findings": map(encode, map(_finding, report.findings)),
             "matrix": (encode(_matrix_row(row, report)) for row in report.matrix),
@@ -68,6 +69,15 @@ def _kernel_figures(kernel: KernelReport) -> Document:
         "private_bytes": kernel.private_bytes,
         "launches": [_launch(launch) for launch in kernel.launches],
         "headroom": [_headroom(headroom) for headroom in kernel.headroom],
+    }
+
+
+def _device(device: DeviceVerdict) -> Document:
+    return {
+        "name": device.name,
+        "verdict": device.verdict,
+        "oldest_cuda": device.oldest_cuda,
+        "oldest_driver": device.oldest_driver,
     }
 
 

@@ -12,16 +12,22 @@ from kernelcheck.reports.kernel_tables import (
 )
 from kernelcheck.reports.terminal import coloured, counted, printable, table, wrapped
 from kernelcheck.support.names import readable_names
-from kernelcheck.vocabulary.findings import Finding, Severity
+from kernelcheck.vocabulary.findings import Finding, Rule, Severity
 from kernelcheck.vocabulary.origins import describe_place
 from kernelcheck.vocabulary.scans import ScanReport
 
-_COVERAGE = (
+_ALWAYS_CHECKED = (
     "Limits checked: shared and constant memory, threads, block and grid sizes, parameters, OpenCL "
-    "extensions, and CUDA's registers and private memory. Not checked: the host processor, the "
-    "driver's version, needed libraries, launches in host code that is not TVM's, and what "
-    "OpenCL's compilers make of private variables."
+    "extensions, and CUDA's registers and private memory"
 )
+_NEVER_CHECKED = (
+    "launches in host code that is not TVM's, and what OpenCL's compilers make of private variables"
+)
+_CHECKED_IF_GIVEN = {
+    Rule.HOST_ARCHITECTURE: ("the host processor", "--host"),
+    Rule.PTX_VERSION: ("the driver's version", "--cuda"),
+    Rule.MISSING_LIBRARY: ("needed libraries", "--sysroot"),
+}
 _MAX_KERNELS_SHOWN = 100
 _MAX_NAMES_SHOWN = 30
 
@@ -40,11 +46,22 @@ def scan_text(
     if report.matrix:
         sections += matrix_tables(report, None if shows_all else _MAX_KERNELS_SHOWN)
     if report.devices:
-        sections.append("\n".join([wrapped(_COVERAGE), *_verdicts(report, use_colour)]))
+        sections.append("\n".join([*_coverage(report), *_verdicts(report, use_colour)]))
     elif not is_listing:
         verdict = coloured(report.verdict, use_colour)
         sections.append(f"{verdict}: nothing was judged; add --device NAME, or --list to only list")
     return "\n\n".join(sections) + "\n"
+
+
+def _coverage(report: ScanReport) -> Iterator[str]:
+    done = [what for rule, (what, _) in _CHECKED_IF_GIVEN.items() if rule in report.limits_checked]
+    left = [f"{what} ({flag})" for what, flag in _CHECKED_IF_GIVEN.values() if what not in done]
+    also = f"; also {', '.join(done)}" if done else ""
+    yield wrapped(f"{_ALWAYS_CHECKED}{also}. Not checked: {', '.join([*left, _NEVER_CHECKED])}.")
+    for device in report.devices if Rule.PTX_VERSION not in report.limits_checked else ():
+        if device.oldest_driver:
+            needs = f"driver {device.oldest_driver} (CUDA {device.oldest_cuda}) or later"
+            yield f"On {printable(device.name)} it needs {needs}."
 
 
 def _compiler_notes(report: ScanReport) -> Iterator[str]:

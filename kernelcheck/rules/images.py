@@ -86,7 +86,9 @@ def _choose_cuda_image(images: tuple[Image, ...], device: Architecture) -> Choic
     ptx = _newest_that_runs(images, CodeKind.PTX, device)
     if ptx.architecture:
         return Choice(ptx.image, replace(device, suffix=ptx.architecture.suffix.replace("f", "")))
-    remedy = f"rebuild for {device}, with `arch` in TVM's target or nvcc's -arch={device}"
+    remedy = f"rebuild for {device}, with `arch` in TVM's target or nvcc's " + (
+        f"-gencode=arch=compute_{device.number},code={device}"
+    )
     if cubin.architecture:
         reason = (
             f"its machine code is for {cubin.architecture}, which NVIDIA does not promise "
@@ -127,16 +129,21 @@ def judge_alternatives(refusals: Sequence[tuple[Program, Problem]], total: int) 
 
     The host code may choose among them, as cuRAND's does, so it fails only if none can be loaded.
     """
-    first = refusals[0][1]
+    # A driver that is too old for the one that suits the device is the real cause.
+    first = min((problem for _, problem in refusals), key=lambda p: p.rule is not Rule.PTX_VERSION)
     inside = _describe(image for program, _ in refusals for image in program.images)
     if len(refusals) == total:
         is_uniform = all(problem == first for _, problem in refusals)
         reason = f"it holds {inside}, and nothing that runs on this device"
-        return first if is_uniform else replace(first, reason=reason)
+        return (
+            first if is_uniform or first.rule is Rule.PTX_VERSION else replace(first, reason=reason)
+        )
     reason = (
         f"{len(refusals):,} of its {total:,} sets of kernels cannot be loaded, which matters only "
         f"if its host code asks for them; they hold {inside}"
     )
+    if first.rule is Rule.PTX_VERSION:
+        reason += f"; of one, {first.reason}"
     return replace(first, severity=Severity.WARNING, reason=reason)
 
 

@@ -6,6 +6,7 @@ from kernelcheck.vocabulary.scans import Occupancy
 WARP_THREADS = 32
 
 _REGISTER_UNIT = 256
+_MAX_REGISTERS = 255
 # Compute capability 6.0 has two partitions, but also refuses whatever 6.1 refuses.
 _LAUNCH_WARP_UNIT = 4
 
@@ -18,6 +19,12 @@ def charged_registers(registers_per_thread: int, threads: int) -> int:
 def most_threads(registers_per_thread: int, registers_per_block: int) -> int:
     warps = registers_per_block // _registers_per_warp(max(registers_per_thread, 1))
     return warps // _LAUNCH_WARP_UNIT * _LAUNCH_WARP_UNIT * WARP_THREADS
+
+
+def most_registers(threads: int, registers_per_block: int) -> int:
+    """For each thread, in a block of `threads`."""
+    per_warp = registers_per_block // _round_up(_warps(threads), _LAUNCH_WARP_UNIT)
+    return min(per_warp // _REGISTER_UNIT * _REGISTER_UNIT // WARP_THREADS, _MAX_REGISTERS)
 
 
 def occupancy(

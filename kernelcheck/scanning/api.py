@@ -13,7 +13,6 @@ from kernelcheck.scanning.plans import needed_images
 from kernelcheck.scanning.request import Defines, PathName, Request, check_preprocessing
 from kernelcheck.scanning.selection import select
 from kernelcheck.support.cache import Cache
-from kernelcheck.vocabulary.devices import Device
 from kernelcheck.vocabulary.errors import UsageError, check_time_limit
 from kernelcheck.vocabulary.scans import ScanReport
 
@@ -28,6 +27,11 @@ def scan(
     grid: int | Sequence[int] | None = None,
     block: int | Sequence[int] | None = None,
     dynamic_shared_bytes: int | None = None,
+    host: str | None = None,
+    cuda: str | None = None,
+    driver: str | None = None,
+    jetpack: str | None = None,
+    sysroot: PathName | None = None,
     defines: Defines = (),
     include_dirs: PathName | Iterable[PathName] = (),
     includes: PathName | Iterable[PathName] = (),
@@ -48,11 +52,18 @@ def scan(
     `include_dirs` and `includes` are a compiler's `-D`, `-I` and `--include`. `time_limit_seconds`
     is for each compiler run, and `progress` is told how many runs are done, and of how many.
 
+    `host`, `cuda`, `driver`, `jetpack` and `sysroot` say what every device is plugged into.
+
     Raises `UsageError` for a bad request, and `InputError` for an input that is missing, damaged
     or of no known kind.
     """
+    given = {"host": host, "cuda": cuda, "driver": driver, "jetpack": jetpack, "sysroot": sysroot}
+    settings = {key: str(value) for key, value in given.items() if value is not None}
+    targets = find_devices(devices, settings)
+    if live and not any(device.local_numbers for device in targets):
+        targets += find_devices(LOCAL, settings)
     request = Request(
-        devices=_with_a_local_one(find_devices(devices)) if live else find_devices(devices),
+        devices=targets,
         is_live=live,
         strict=strict,
         selection=select(kernel, grid, block, dynamic_shared_bytes),
@@ -64,10 +75,10 @@ def scan(
     listed = list(cast("Iterable[Input]", inputs if is_several else [inputs]))
     if not listed:
         raise UsageError("there is nothing to scan")
-    wanted = Wanted(partial(needed_images, devices=request.devices), bool(request.devices), live)
+    wanted = Wanted(
+        partial(needed_images, devices=targets),
+        is_to_be_judged=bool(targets),
+        keeps_machine_code=live,
+        identifies_hosts=any(device.has_surroundings for device in targets),
+    )
     return scan_modules(read_inputs(listed, wanted, request.session.cache), request)
-
-
-def _with_a_local_one(devices: tuple[Device, ...]) -> tuple[Device, ...]:
-    has_one = any(device.local_numbers for device in devices)
-    return devices if has_one else (*devices, *find_devices(LOCAL))

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from kernelcheck.rules.images import judge_alternatives
 from kernelcheck.scanning.programs import Outcome, Remark
+from kernelcheck.scanning.request import Request
 from kernelcheck.support.names import readable_names
 from kernelcheck.vocabulary.findings import Finding, Problem, Rule, Severity
 from kernelcheck.vocabulary.modules import Module, Program
@@ -14,23 +15,52 @@ _NO_GPU_CODE = Problem(
     Rule.UNSUPPORTED,
     Severity.UNCHECKED,
     "it holds no GPU kernels, so there was nothing to check",
-    "if it is the host half of a TVM export (lib0.o), scan the archive, or name its devc file too",
+    "if it is the host half of a TVM export (lib0.o), name its devc file too; "
+    "for code that is only for a CPU, give --host",
 )
 
 _Placed = tuple[Origin, Remark]
 
 
 def collect_findings(
-    modules: Mapping[Origin, Module], outcomes: Sequence[Outcome], empty: Sequence[Origin]
+    modules: Mapping[Origin, Module], outcomes: Sequence[Outcome], request: Request
 ) -> tuple[Finding, ...]:
-    """Errors, then warnings, then what went unchecked. `empty` are inputs with nothing to check."""
+    """Errors, then warnings, then what went unchecked."""
     placed = [*_program_remarks(outcomes)]
     placed += [(origin, Remark(gap)) for origin, module in modules.items() for gap in module.gaps]
-    placed += [(origin, Remark(_NO_GPU_CODE)) for origin in empty]
+    placed += _with_nothing_to_check(modules, outcomes, request)
+    for device in (each for each in request.devices if each.has_surroundings):
+        from kernelcheck.scanning.hosts import check_hosts
+
+        problems, passed_over = check_hosts(modules, device)
+        placed = [(o, r) for o, r in placed if r.device_name != device.name or o not in passed_over]
+        placed += [(origin, Remark(problem, device.name)) for origin, problem in problems]
     readable = readable_names(r.problem.kernel for _, r in placed if r.problem.kernel)
     # Each of a library's fatbins can have the very same thing said of it.
     findings = [_finding(origin, remark, readable) for origin, remark in dict.fromkeys(placed)]
     return tuple(f for severity in Severity for f in findings if f.severity is severity)
+
+
+def _with_nothing_to_check(
+    modules: Mapping[Origin, Module], outcomes: Sequence[Outcome], request: Request
+) -> Iterator[_Placed]:
+    """What the user named, if it has no GPU code, and no host code that a device can judge."""
+    spoken_for = {each.plan.origin for each in outcomes if each.entries or each.remarks}
+    is_filtered = request.selection.pattern is not None
+    spoken_for |= {
+        o for o, m in modules.items() if m.gaps or m.is_host_half or (is_filtered and m.programs)
+    }
+    inside = defaultdict(list)
+    for origin in modules:
+        inside[origin.found_in or origin.input].append(origin)
+    for name, origins in inside.items():
+        if not spoken_for.isdisjoint(origins):
+            continue
+        if any(modules[o].hosts and not modules[o].awaits_its_kernels for o in origins):
+            unjudged = (device for device in request.devices if not device.has_surroundings)
+            yield from ((Origin(name), Remark(_NO_GPU_CODE, device.name)) for device in unjudged)
+        else:
+            yield Origin(name), Remark(_NO_GPU_CODE)
 
 
 def _program_remarks(outcomes: Sequence[Outcome]) -> Iterator[_Placed]:
@@ -39,8 +69,7 @@ def _program_remarks(outcomes: Sequence[Outcome]) -> Iterator[_Placed]:
         origin, program = outcome.plan.origin, outcome.plan.program
         for remark in outcome.remarks:
             problem = remark.problem
-            is_refusal = problem.rule is Rule.KERNEL_IMAGE and problem.severity is Severity.ERROR
-            if program.is_optional and is_refusal:
+            if program.is_optional and problem.stops_loading:
                 refusals[origin.binary, remark.device_name].append((program, problem))
             else:
                 yield origin, remark

@@ -37,7 +37,10 @@ def _what_was_said(outcome: Outcome) -> dict[tuple[str | None, str | None], list
             said[room.device, entry.kernel.name].append(Fit.FITS)
     for remark in outcome.remarks:
         problem = remark.problem
-        is_refusal = problem.rule is Rule.KERNEL_IMAGE and problem.severity is Severity.ERROR
-        if not (is_refusal and outcome.plan.program.is_optional):
+        if not (
+            problem.rule is Rule.KERNEL_IMAGE
+            and problem.stops_loading
+            and outcome.plan.program.is_optional
+        ):
             said[remark.device_name, problem.kernel].append(_FITS[problem.severity])
     return said

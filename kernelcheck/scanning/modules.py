@@ -1,10 +1,11 @@
 """From modules and devices to a report."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from kernelcheck.compilers.jobs import Job
 from kernelcheck.compilers.measurement import Measurement
+from kernelcheck.devices.releases import cuda_releases
+from kernelcheck.rules.drivers import Requirement, requirement_of, requirement_of_release
 from kernelcheck.rules.kernels import LIMITS_CHECKED
 from kernelcheck.scanning.findings import collect_findings
 from kernelcheck.scanning.identities import assign_ids
@@ -12,11 +13,13 @@ from kernelcheck.scanning.matrix import matrix_rows
 from kernelcheck.scanning.plans import Plan, make_plans
 from kernelcheck.scanning.programs import Examiner, Outcome, measurement_of
 from kernelcheck.scanning.request import Request
+from kernelcheck.vocabulary.devices import Device
 from kernelcheck.vocabulary.errors import UsageError
-from kernelcheck.vocabulary.findings import Finding, Severity
+from kernelcheck.vocabulary.findings import Finding, Rule, Severity
 from kernelcheck.vocabulary.launches import Launch, Unfixed
 from kernelcheck.vocabulary.modules import Module, Program
 from kernelcheck.vocabulary.origins import Origin
+from kernelcheck.vocabulary.releases import version_numbers
 from kernelcheck.vocabulary.scans import (
     DeviceVerdict,
     KernelReport,
@@ -40,19 +43,18 @@ def scan_modules(modules: Mapping[Origin, Module], request: Request) -> ScanRepo
     pattern = request.selection.pattern
     if pattern is not None and not any(each.entries or each.remarks for each in outcomes):
         raise UsageError(f"no kernel matches {pattern!r}; --list shows their names")
-    findings = collect_findings(
-        modules, outcomes, _with_nothing_to_check(modules, outcomes, request)
-    )
+    findings = collect_findings(modules, outcomes, request)
 
-    def verdict_on(name: str) -> Verdict:
-        return _verdict((f for f in findings if f.device in (None, name)), request.strict)
+    def verdict_on(device: Device) -> DeviceVerdict:
+        verdict = _verdict((f for f in findings if f.device in (None, device.name)), request.strict)
+        return DeviceVerdict(device.name, verdict, *(_oldest_driver(plans, device) or ()))
 
     return ScanReport(
         verdict=_verdict(findings, request.strict) if request.devices else Verdict.INCOMPLETE,
-        devices=tuple(DeviceVerdict(each.name, verdict_on(each.name)) for each in request.devices),
+        devices=tuple(map(verdict_on, request.devices)),
         kernels=tuple(report for outcome in outcomes for report in _kernel_reports(outcome)),
         findings=findings,
-        limits_checked=LIMITS_CHECKED if request.devices else (),
+        limits_checked=_limits_checked(request.devices) if request.devices else (),
         matrix=tuple(matrix_rows(outcomes, request.devices)) if len(request.devices) > 1 else (),
     )
 
@@ -83,17 +85,28 @@ def _kernel_names(plans: Sequence[Plan], compiled: Mapping[Job, Measurement]) ->
         yield from (problem.kernel for problem in measurement.problems if problem.kernel)
 
 
-def _with_nothing_to_check(
-    modules: Mapping[Origin, Module], outcomes: Sequence[Outcome], request: Request
-) -> list[Origin]:
-    """What the user named, if nothing at all is said of it or of anything inside it."""
-    spoken_for = {each.plan.origin for each in outcomes if each.entries or each.remarks}
-    is_filtered = request.selection.pattern is not None
-    spoken_for |= {o for o, m in modules.items() if m.gaps or (is_filtered and m.programs)}
-    inside = defaultdict(list)
-    for origin in modules:
-        inside[origin.found_in or origin.input].append(origin)
-    return [Origin(name) for name, origins in inside.items() if spoken_for.isdisjoint(origins)]
+def _oldest_driver(plans: Sequence[Plan], device: Device) -> Requirement | None:
+    """For the images that it would load, and for the GPU itself."""
+    steps = (step for plan in plans for step in plan.steps if step.device is device)
+    images = {(i.kind, i.version): i for step in steps if (i := step.choice.image) and i.version}
+    needs = [requirement_of(image, cuda_releases()) for image in images.values()]
+    if needs and device.cuda and device.cuda.first_toolkit:
+        needs.append(requirement_of_release(device.cuda.first_toolkit, cuda_releases()))
+    if None in needs:
+        return None
+    return max(filter(None, needs), key=lambda need: version_numbers(need.driver), default=None)
+
+
+def _limits_checked(devices: Sequence[Device]) -> tuple[Rule, ...]:
+    """Those that every device gave enough to check."""
+    has_libraries = all(device.sysroot or device.jetpack for device in devices)
+    optional = {
+        Rule.HOST_ARCHITECTURE: all(device.host for device in devices),
+        Rule.PTX_VERSION: all(device.cuda_version for device in devices if device.cuda),
+        Rule.MISSING_LIBRARY: has_libraries,
+        Rule.SYMBOL_VERSION: has_libraries,
+    }
+    return (*LIMITS_CHECKED, *(rule for rule, is_checked in optional.items() if is_checked))
 
 
 def _kernel_reports(outcome: Outcome) -> Iterator[KernelReport]:

@@ -5,7 +5,9 @@ from dataclasses import dataclass, field, replace
 
 from kernelcheck.compilers.jobs import Job
 from kernelcheck.compilers.measurement import Measurement
+from kernelcheck.devices.releases import cuda_releases
 from kernelcheck.rules.case import Case
+from kernelcheck.rules.drivers import check_driver
 from kernelcheck.rules.images import unmeasurable
 from kernelcheck.rules.kernels import Judge
 from kernelcheck.scanning.plans import Plan, Step
@@ -16,6 +18,8 @@ from kernelcheck.vocabulary.findings import Problem, Rule, Severity
 from kernelcheck.vocabulary.modules import Api, CodeKind, Kernel, Provenance
 from kernelcheck.vocabulary.scans import Headroom
 from kernelcheck.vocabulary.usage import Usage
+
+_OF_A_PROGRAM = (Rule.KERNEL_IMAGE, Rule.PTX_VERSION)
 
 
 @dataclass(slots=True, eq=False)
@@ -129,6 +133,8 @@ class Examiner:
             # With no device nothing can fail, but a missing figure still needs its reason.
             problems = [replace(problem, severity=Severity.UNCHECKED) for problem in problems]
         elif image:
+            if device.cuda_version and (too_old := check_driver(image, device, cuda_releases())):
+                problems.append(too_old)
             judge = self._judge(device, plan.program.api, image.kind, step.choice.architecture)
             problems += _broken_limits(judge, entries, problems)
         by_name = {entry.kernel.name: entry for entry in entries} if problems else {}
@@ -153,7 +159,7 @@ class Examiner:
     def _attributed(self, problem: Problem, kernels: Sequence[Kernel]) -> list[Problem]:
         """Name the kernels that a whole program's problem leaves unchecked, or its only kernel."""
         is_for_each = len(kernels) == 1 or (kernels and problem.severity is Severity.UNCHECKED)
-        if problem.kernel is None and is_for_each and problem.rule is not Rule.KERNEL_IMAGE:
+        if problem.kernel is None and is_for_each and problem.rule not in _OF_A_PROGRAM:
             return [replace(problem, kernel=each.name) for each in self._selection.apply(kernels)]
         return [problem]
 

@@ -14,6 +14,8 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
+from kernelcheck.support.files import user_folder
+
 FOLDER_VARIABLE = "KERNELCHECK_CACHE_DIR"
 
 _KEPT_SECONDS = 30 * 24 * 3600
@@ -41,13 +43,6 @@ def _own_version() -> str:
     """The code itself, since a version number stays the same between two commits."""
     paths = sorted(path for name in _RESULT_MAKERS for path in (_PACKAGE / name).rglob("*.py"))
     return _digest(path.read_bytes() for path in paths)
-
-
-@cache
-def _default_folder() -> Path:
-    import platformdirs
-
-    return platformdirs.user_cache_path("kernelcheck", appauthor=False)
 
 
 class Cache:
@@ -85,7 +80,7 @@ class Cache:
 
     def _path(self, key: str) -> Path:
         # In folders of our own, since old files there are removed and the user's may be shared.
-        folder = os.environ.get(FOLDER_VARIABLE) or _default_folder()
+        folder = os.environ.get(FOLDER_VARIABLE) or user_folder("cache")
         return Path(folder, "kernelcheck-results", key[:2], key[2:])
 
 

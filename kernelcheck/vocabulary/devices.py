@@ -4,8 +4,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from kernelcheck.vocabulary.architecture import Architecture
+from kernelcheck.vocabulary.hosts import Host
 from kernelcheck.vocabulary.launches import Extent
 from kernelcheck.vocabulary.modules import Api
+from kernelcheck.vocabulary.releases import JetpackRelease
 
 # No vendor publishes how far its driver lowers a kernel's limit. This is TVM's default for OpenCL,
 # and all that a Midgard core holds. It only decides what is called large.
@@ -98,6 +100,12 @@ class Device:
     hip: HipLimits | None = None
     absent_apis: frozenset[Api] = frozenset()
     """APIs that the device is known not to offer. Merely having no limits for one is unknown."""
+    host: Host | None = None
+    cuda_version: str | None = None
+    """The newest that its driver supports."""
+    driver_version: str | None = None
+    jetpack: JetpackRelease | None = None
+    sysroot: str | None = None
     title: str = ""
     sources: tuple[str, ...] = ()
     facts: Mapping[str, str | int] = field(default_factory=dict, compare=False)
@@ -108,6 +116,11 @@ class Device:
     @property
     def apis(self) -> list[Api]:
         return [api for api in Api if self.limits(api)]
+
+    @property
+    def has_surroundings(self) -> bool:
+        """Whether there is anything to judge host code by."""
+        return bool(self.host or self.sysroot)
 
     def lacks(self, api: Api) -> bool:
         # Only NVIDIA's devices have CUDA, and they run no AMD machine code.

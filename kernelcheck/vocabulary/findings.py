@@ -19,6 +19,10 @@ class Rule(StrEnum):
     EXTENSION = "extension"
     COMPILATION = "compilation"
     KERNEL_IMAGE = "kernel-image"
+    PTX_VERSION = "ptx-version"
+    HOST_ARCHITECTURE = "host-architecture"
+    MISSING_LIBRARY = "missing-library"
+    SYMBOL_VERSION = "symbol-version"
     UNSUPPORTED = "unsupported"
     UNREADABLE = "unreadable"
 
@@ -54,6 +58,14 @@ class Problem:
     limit: int | None = None
     breakdown: tuple[Contribution, ...] = ()
     axis: str | None = None
+
+    @property
+    def stops_loading(self) -> bool:
+        """The driver will take none of the program's images."""
+        return self.severity is Severity.ERROR and self.rule in (
+            Rule.KERNEL_IMAGE,
+            Rule.PTX_VERSION,
+        )
 
 
 @dataclass(frozen=True, kw_only=True)

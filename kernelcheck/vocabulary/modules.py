@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from kernelcheck.vocabulary.architecture import Architecture
 from kernelcheck.vocabulary.findings import Problem
+from kernelcheck.vocabulary.hosts import HostObject
 from kernelcheck.vocabulary.launches import Launch, Signature
 from kernelcheck.vocabulary.usage import Usage
 
@@ -78,6 +79,8 @@ class Image:
     usages: tuple[Usage, ...] = ()
     """The figures that machine code records about itself. Text has to be compiled for them."""
     amd_target: str | None = None
+    version: str | None = None
+    """PTX's own, or that of the toolkit that wrote a cubin."""
     caveat: Problem | None = None
     """Why `usages` are missing, or are not final."""
     provenance: Provenance = Provenance.MODULE
@@ -105,6 +108,12 @@ class Module:
     programs: tuple[Program, ...] = ()
     gaps: tuple[Problem, ...] = ()
     """Parts of the file that may hold GPU work and were not read."""
+    hosts: tuple[HostObject, ...] = ()
+    """Read only if there is a host to judge them for. A universal binary has several."""
+    is_host_half: bool = False
+    """Its kernels were read from another file, and it gave their launches."""
+    awaits_its_kernels: bool = False
+    """It launches kernels that it does not hold."""
 
     def __add__(self, other: "Module") -> "Module":
         return joined((self, other))
@@ -115,4 +124,6 @@ def joined(modules: Iterable[Module]) -> Module:
     return Module(
         tuple(program for part in parts for program in part.programs),
         tuple(gap for part in parts for gap in part.gaps),
+        tuple(host for part in parts for host in part.hosts),
+        any(part.is_host_half for part in parts),
     )

@@ -1,10 +1,9 @@
 """NVIDIA's releases. A version is text, and a figure of None has no source."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 
-@dataclass(frozen=True, kw_only=True)
-class CudaRelease:
+class CudaRelease(NamedTuple):
     version: str
     ptx: str
     """The newest that it reads."""
@@ -14,11 +13,9 @@ class CudaRelease:
     compatible_linux_driver: str | None = None
     """The oldest that runs its machine code, though not its PTX."""
     compatible_windows_driver: str | None = None
-    sources: list[str]
 
 
-@dataclass(frozen=True, kw_only=True)
-class JetpackRelease:
+class JetpackRelease(NamedTuple):
     version: str
     l4t: str
     cuda: str
@@ -27,7 +24,6 @@ class JetpackRelease:
     ubuntu: str
     glibc: str
     boards: list[str]
-    sources: list[str]
 
 
 def version_numbers(version: str) -> tuple[int, ...]:

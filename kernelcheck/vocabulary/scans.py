@@ -18,6 +18,9 @@ class Verdict(StrEnum):
 class DeviceVerdict:
     name: str
     verdict: Verdict
+    oldest_cuda: str | None = None
+    oldest_driver: str | None = None
+    """The least that loads its PTX and cubins, as Linux numbers it. None if there are none."""
 
 
 class LaunchKind(StrEnum):

@@ -28,7 +28,7 @@ def test_the_json_report(run, story):
     report = json.loads(out)
     (kernel,), (finding,) = report["kernels"], report["findings"]
     assert (status, report["schema_version"], report["verdict"]) == (1, 1, "fail")
-    assert report["devices"] == [{"name": "gtx-1080", "verdict": "fail"}]
+    assert [(each["name"], each["verdict"]) for each in report["devices"]] == [("gtx-1080", "fail")]
     assert kernel == {
         "id": "opencl:fused_nn_conv2d_18_kernel",
         "name": "fused_nn_conv2d_18_kernel",

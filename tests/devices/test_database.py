@@ -1,4 +1,5 @@
 import csv
+import tomllib
 from collections import defaultdict
 
 import pytest
@@ -113,7 +114,8 @@ def test_opencl_limits_equal_the_source_table(source_data):
 
 def test_the_release_tables_are_valid_and_sourced():
     cuda, jetpacks = releases.cuda_releases(), releases.jetpack_releases()
-    assert all(release.sources for release in (*cuda, *jetpacks))
+    for path in (database.database_folder() / "releases").iterdir():
+        assert tomllib.loads(path.read_text(encoding="utf-8"))["sources"]
     assert {jetpack.cuda for jetpack in jetpacks} <= {release.version for release in cuda}
     assert {board for jetpack in jetpacks for board in jetpack.boards} <= set(
         database.shipped_devices()

@@ -22,6 +22,7 @@ _PARSE_ERRORS = (
     LookupError,
     MemoryError,
     RuntimeError,
+    StopIteration,
     TypeError,
     ValueError,
 )

@@ -48,9 +48,10 @@ _SYMBOL_AND_FIGURE = struct.Struct("<II")
 # be followed by a real one, which as a symbol's index is over half a million, and so names none.
 _REGISTER_COUNT = re.compile(rb"\x04\x2f\x08\0(?=(.{8}))", re.DOTALL)
 _STACK_SIZE = re.compile(rb"\x04\x12\x08\0(?=(.{8}))", re.DOTALL)
+_TOOLKIT = re.compile(rb"release (\d{1,3}\.\d{1,2})")
 _EXTENT = struct.Struct("<4xIII")
 _LISTED_SECTIONS = (b".nv.shared.", b".nv.info\0", b".nv.compat", b".symtab", b".strtab")
-_JUDGED_SECTIONS = (b".nv.info.", b".nv.constant3", *_LISTED_SECTIONS)
+_JUDGED_SECTIONS = (b".nv.info.", b".nv.constant3", b".note.nv.tkinfo", *_LISTED_SECTIONS)
 _SH_TYPE = 4
 # The low bytes of the listed sections' types. Shared memory's differs in an unlinked cubin.
 _LISTED_TYPES = bytes(value in (0x08, 0x0A, 0x00, 0x86, 0x02, 0x03) for value in range(256))
@@ -77,13 +78,21 @@ def read_cubin(file: Region, is_to_be_judged: bool = True) -> Image:
     try:
         cubin = _Cubin(data, is_to_be_judged)
         architecture = cubin.architecture()
+        version = cubin.toolkit()
         is_linked = elf_type == _ET_EXEC
         has_reserve = is_linked and architecture.number >= _FIRST_WITH_RESERVED_SHARED
         usages = tuple(cubin.usages(_RESERVED_SHARED_BYTES if has_reserve else 0))
     except (struct.error, LookupError, ValueError) as error:
         raise DamagedError("a table in the cubin points outside it") from error
     caveat = UNLINKED if usages and not is_linked else None
-    return Image(CodeKind.CUBIN, architecture=architecture, usages=usages, caveat=caveat, code=data)
+    return Image(
+        CodeKind.CUBIN,
+        architecture=architecture,
+        usages=usages,
+        version=version,
+        caveat=caveat,
+        code=data,
+    )
 
 
 class _Cubin:
@@ -129,6 +138,13 @@ class _Cubin:
         marker = _last_positions(compat).get(_COMPAT_ARCHITECTURE_SPECIFIC)
         is_specific = flags & 0x8 or _short_value(compat, marker) == 1
         return Architecture(flags >> 8 & 0xFF, "a" if is_specific else "")
+
+    def toolkit(self) -> str | None:
+        if spelt := _TOOLKIT.search(self._contents(b".note.nv.tkinfo")):
+            return spelt[1].decode()
+        # Before that note, the ELF version held it: 118 for 11.8.
+        (number,) = struct.unpack_from("<20xI", self._data)
+        return f"{number // 10}.{number % 10}" if 30 <= number < 130 else None
 
     def usages(self, reserved_shared_bytes: int) -> Iterator[Usage]:
         module_records = self._contents(b".nv.info")

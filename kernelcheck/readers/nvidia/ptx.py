@@ -16,6 +16,7 @@ from kernelcheck.vocabulary.usage import SharedBuffer, Usage, padded_bytes
 
 _SPACE = r"(?:\s|//[^\n]*|/\*.*?\*/)*+"
 _HEADER = re.compile(rf"{_SPACE}\.version\s+\d+\.\d+{_SPACE}\.target\s", re.DOTALL)
+_VERSION = re.compile(r"\.version\s++(\d{1,4}\.\d{1,4})")
 _TARGET = re.compile(r"\.target\s[\w\s,]*?\b(sm_[0-9]{2,3}[af]?)\b")
 # A header is taken whole, and only then looked into, so that no text is gone over twice.
 _FUNCTION = re.compile(r"(?:\.(?:visible|weak)\s++)?\.(entry|func)\b([^{;]*+)")
@@ -50,7 +51,10 @@ def read_ptx(text: str) -> Image:
         raise DamagedError("its PTX has no .target line")
     if code.count("{") > code.count("}") or ".entry" in code[max(map(code.rfind, ";}")) + 1 :]:
         raise DamagedError("its PTX stops in the middle of a function")
-    return Image(CodeKind.PTX, text, Architecture.parse(target[1]))
+    version = _VERSION.search(code)
+    return Image(
+        CodeKind.PTX, text, Architecture.parse(target[1]), version=version[1] if version else None
+    )
 
 
 def declared_usages(text: str) -> dict[str, Usage]:

@@ -1,0 +1,1 @@
+"""Failure logs to diagnoses, and the state of this installation."""

@@ -1,0 +1,89 @@
+"""Whether a driver is new enough for PTX or a cubin."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from kernelcheck.vocabulary.devices import Device
+from kernelcheck.vocabulary.findings import Problem, Rule, Severity
+from kernelcheck.vocabulary.modules import CodeKind, Image
+from kernelcheck.vocabulary.releases import CudaRelease, version_numbers
+
+# From CUDA 11, machine code runs on any driver of its major release. PTX does not.
+_FIRST_WITH_MINOR_COMPATIBILITY = 11
+
+
+class Requirement(NamedTuple):
+    cuda: str
+    driver: str
+
+
+def requirement_of_release(version: str, releases: Sequence[CudaRelease]) -> Requirement | None:
+    """None if it is newer than every release that is known."""
+    reaching = (r for r in releases if version_numbers(r.version) >= version_numbers(version))
+    return next((Requirement(r.version, r.linux_driver or r.driver_branch) for r in reaching), None)
+
+
+def requirement_of(image: Image, releases: Sequence[CudaRelease]) -> Requirement | None:
+    if image.version is None:
+        return None
+    numbers = version_numbers(image.version)
+    if image.kind is CodeKind.PTX:
+        first = next((r for r in releases if version_numbers(r.ptx) >= numbers), None)
+        return first and requirement_of_release(first.version, releases)
+    if numbers[0] < _FIRST_WITH_MINOR_COMPATIBILITY:
+        return requirement_of_release(image.version, releases)
+    floors = (r.compatible_linux_driver for r in releases if r.version == f"{numbers[0]}.0")
+    return Requirement(f"{numbers[0]}.0", floor) if (floor := next(floors, None)) else None
+
+
+def check_driver(image: Image, device: Device, releases: Sequence[CudaRelease]) -> Problem | None:
+    if device.cuda_version is None or image.version is None:
+        return None
+    is_ptx = image.kind is CodeKind.PTX
+    what = f"PTX {image.version}" if is_ptx else f"machine code from CUDA {image.version}"
+    have, needed = version_numbers(device.cuda_version), requirement_of(image, releases)
+    if needed is None and have >= version_numbers(releases[-1].version):
+        reason = f"it is {what}, which is newer than any release that kernelcheck knows"
+        return Problem(Rule.PTX_VERSION, Severity.UNCHECKED, reason, "upgrade kernelcheck")
+    if needed and have >= version_numbers(needed.cuda):
+        return None if is_ptx else _check_compatibility_floor(what, needed, device)
+    if (
+        needed
+        and have < version_numbers(releases[0].version)
+        and needed.cuda == releases[0].version
+    ):
+        reason = f"it is {what}, and no table says what CUDA {device.cuda_version} loads"
+        return Problem(Rule.PTX_VERSION, Severity.UNCHECKED, reason, "test it on the device")
+
+    needs = f"CUDA {needed.cuda} (driver {needed.driver})" if needed else "a newer CUDA"
+    remedy = f"build it with CUDA {device.cuda_version} or older, or upgrade the target"
+    if is_ptx and have[0] >= _FIRST_WITH_MINOR_COMPATIBILITY and device.cuda:
+        remedy += (
+            f"; machine code for {device.cuda.architecture} from any CUDA {have[0]} also loads"
+        )
+    # NVIDIA promises nothing for these, but does not say that the driver refuses them.
+    is_unpromised = (
+        not is_ptx and version_numbers(image.version)[0] < _FIRST_WITH_MINOR_COMPATIBILITY
+    )
+    reason = f"it is {what}, which needs {needs}, and the target has {_describe_target(device)}"
+    return Problem(
+        Rule.PTX_VERSION, Severity.WARNING if is_unpromised else Severity.ERROR, reason, remedy
+    )
+
+
+def _check_compatibility_floor(what: str, needed: Requirement, device: Device) -> Problem | None:
+    """CUDA 11.0's first drivers came before the promise."""
+    if device.driver_version is None or needed.cuda != f"{_FIRST_WITH_MINOR_COMPATIBILITY}.0":
+        return None
+    have = version_numbers(device.driver_version)
+    if have >= version_numbers(needed.driver)[: len(have)]:
+        return None
+    reason = f"it is {what}, which is promised to load only from driver {needed.driver}"
+    return Problem(Rule.PTX_VERSION, Severity.WARNING, reason, "upgrade the target's driver")
+
+
+def _describe_target(device: Device) -> str:
+    if device.jetpack and device.jetpack.cuda == device.cuda_version:
+        return f"JetPack {device.jetpack.version}, with CUDA {device.cuda_version}"
+    driver = f"driver {device.driver_version}, for " if device.driver_version else ""
+    return f"{driver}CUDA {device.cuda_version}"

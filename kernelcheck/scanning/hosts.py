@@ -1,0 +1,98 @@
+"""Whether each file will load on each device's host."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from pathlib import PurePath
+
+from kernelcheck.rules.hosts import check_against_jetpack, runs_on, wrong_host
+from kernelcheck.scanning.libraries import library_problems
+from kernelcheck.scanning.loader import Loader
+from kernelcheck.scanning.sysroot import Sysroot
+from kernelcheck.vocabulary.devices import Device
+from kernelcheck.vocabulary.errors import InputError
+from kernelcheck.vocabulary.findings import Problem, Rule, Severity
+from kernelcheck.vocabulary.hosts import ANY_PROCESSOR, ELF, Host, HostObject
+from kernelcheck.vocabulary.modules import Module
+from kernelcheck.vocabulary.origins import Origin
+
+_PLATFORM_WORD = re.compile(
+    rf"(?<![a-z0-9])(?:{ANY_PROCESSOR}|linux|gnu|android|win\w*|darwin|macos|mips\d*)(?![a-z0-9])"
+)
+_NOT_ELF = Problem(
+    Rule.MISSING_LIBRARY,
+    Severity.UNCHECKED,
+    "needed libraries are followed only for ELF files",
+    "scan it without --sysroot",
+)
+
+_Codes = Mapping[Origin, tuple[HostObject, ...]]
+
+
+def check_hosts(
+    modules: Mapping[Origin, Module], device: Device
+) -> tuple[list[tuple[Origin, Problem]], set[Origin]]:
+    """The problems, and the files that this device passes over for their twins of another ABI."""
+    codes = {origin: module.hosts for origin, module in modules.items() if module.hosts}
+    host = device.host
+    suiting = {
+        o: code for o, each in codes.items() for code in each if not host or runs_on(code, host)
+    }
+    problems, passed_over = _wrong_hosts(codes, suiting, host) if host else ([], set())
+    try:
+        return [*problems, *_library_problems(suiting, device)], passed_over
+    except OSError as error:
+        raise InputError(f"{error.filename}: {error.strerror}") from error
+
+
+def _wrong_hosts(
+    codes: _Codes, suiting: Mapping[Origin, HostObject], host: Host
+) -> tuple[list[tuple[Origin, Problem]], set[Origin]]:
+    served = set(map(_role, suiting))
+    bundles = {bundle for bundle, _ in served}
+    unserved = defaultdict(list)
+    passed_over = set()
+    for origin in (each for each in codes if each not in suiting):
+        if _role(origin) in served and not origin.is_in_static_library:
+            passed_over.add(origin)
+        else:
+            unserved[origin.binary if origin.is_in_static_library else _role(origin)].append(origin)
+
+    problems = []
+    for origins in unserved.values():
+        problem = wrong_host([code for origin in origins for code in codes[origin]], host)
+        if _role(origins[0])[0] in bundles and _PLATFORM_WORD.search(_path_inside(origins[0])):
+            passed_over.update(origins)
+            reason = f"{problem.reason}; the bundle has that ABI, but not this file for it"
+            problem = replace(problem, severity=Severity.WARNING, reason=reason)
+        problems.append((origins[0].binary, problem))
+    return problems, passed_over
+
+
+def _path_inside(origin: Origin) -> str:
+    inside = origin.input.removeprefix(origin.found_in or origin.input)
+    return "/".join([inside, *origin.members]).lower()
+
+
+def _role(origin: Origin) -> tuple[str, str]:
+    """Its bundle, and its name without what tells one platform's build from another's."""
+    name = PurePath(_path_inside(origin)).name.removeprefix("lib").partition(".")[0]
+    return origin.found_in or origin.input, _PLATFORM_WORD.sub("", name).strip("-_")
+
+
+def _library_problems(
+    suiting: Mapping[Origin, HostObject], device: Device
+) -> Iterator[tuple[Origin, Problem]]:
+    shipped = {PurePath((origin.input, *origin.members)[-1]).name for origin in suiting}
+    shipped |= {c.linkage.soname for c in suiting.values() if c.linkage and c.linkage.soname}
+    loader = Loader(Sysroot(device.sysroot), suiting) if device.sysroot else None
+    for origin, code in suiting.items():
+        if loader and code.linkage:
+            loading = loader.load(origin, code, code.linkage)
+            yield from ((origin, each) for each in library_problems(loading, loader, shipped))
+        elif loader and code.is_linked and code.file_format != ELF:
+            yield origin, _NOT_ELF
+        elif device.jetpack and code.linkage:
+            found = check_against_jetpack(code.linkage, device.jetpack, shipped)
+            yield from ((origin, each) for each in found)

@@ -1,0 +1,63 @@
+"""Which product a library comes from."""
+
+import re
+
+# By a pattern for what comes between `lib` and `.so`.
+_COMPONENTS = (
+    (r"cuda|nvidia-[\w-]+|nvcuvid|nvoptix", "NVIDIA's driver"),
+    (r"nv(?:rm|os|dla|media|ddk|tvmr|dc)\w*", "the Jetson's own system software (L4T)"),
+    (r"cudnn\w*", "cuDNN"),
+    (r"nvinfer\w*|nvonnxparser|nvparsers|myelin", "TensorRT"),
+    (r"nccl", "NCCL"),
+    (
+        r"cu(?:dart|blas|fft|rand|sparse|solver|pti)\w*|nvrtc[\w-]*|npp\w+|nvJitLink|nvjpeg|nvToolsExt",
+        "the CUDA toolkit",
+    ),
+    (r"OpenCL", "an OpenCL loader, such as ocl-icd"),
+    (r"amdhip64|rocblas|MIOpen|hsa-runtime64", "ROCm"),
+    (r"tvm\w*", "TVM's runtime"),
+    (r"stdc\+\+|gcc_s|gomp|atomic", "GCC's runtime libraries"),
+    (r"c|m|dl|rt|pthread|ld-linux[\w-]*", "glibc"),
+)
+_ON_THE_DEVICE = ("NVIDIA's driver", "the Jetson's own system software (L4T)")
+_LIBRARIES_BY_SYMBOL = {
+    r"cudnn[A-Z]": "libcudnn.so",
+    r"cublasLt[A-Z]": "libcublasLt.so",
+    r"cublas[A-Z]": "libcublas.so",
+    r"cufft[A-Z]": "libcufft.so",
+    r"curand[A-Z]": "libcurand.so",
+    r"cusparse[A-Z]": "libcusparse.so",
+    r"cusolver[A-Z]": "libcusolver.so",
+    r"nvrtc[A-Z]": "libnvrtc.so",
+    r"nccl[A-Z]": "libnccl.so",
+    r"(?:__)?cuda[A-Z]": "libcudart.so",
+    r"cu[A-Z]": "libcuda.so",
+    r"cl[A-Z]": "libOpenCL.so",
+    r"createInfer|nvinfer1::": "libnvinfer.so",
+    r"myelin": "libmyelin.so",
+    r"nvdla::": "libnvdla_compiler.so",
+    r"NvMedia": "libnvmedia.so",
+    r"TVM[A-Z]": "libtvm_runtime.so",
+}
+
+
+def library_stem(name: str) -> str:
+    """`libcudnn.so` for `libcudnn.so.8`."""
+    return name.partition(".so")[0] + ".so"
+
+
+def component_of(library: str) -> str | None:
+    name = library.partition(".so")[0].removeprefix("lib")
+    return next(
+        (component for pattern, component in _COMPONENTS if re.fullmatch(pattern, name)), None
+    )
+
+
+def comes_with_the_device(library: str) -> bool:
+    return component_of(library) in _ON_THE_DEVICE
+
+
+def library_of_symbol(symbol: str) -> str | None:
+    return next(
+        (name for start, name in _LIBRARIES_BY_SYMBOL.items() if re.match(start, symbol)), None
+    )
