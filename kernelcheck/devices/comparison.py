@@ -51,6 +51,13 @@ _LIMITS = (
     _Limit("shared_bytes_per_block", "local memory", "{} of local memory", _OPENCL),
     _Limit("shared_bytes_per_block", "shared memory", "{} of shared memory", (Api.HIP,)),
     _Limit("max_threads_per_block", "threads per block", "{} threads per block"),
+    _Limit(
+        "max_required_threads_per_block",
+        "with a fixed size",
+        "{} threads and `reqd_work_group_size`",
+        _OPENCL,
+        lambda limits: limits.max_required_threads_per_block or limits.max_threads_per_block,
+    ),
     *_axes("max_block", "block", _ALL),
     *_axes("max_grid", "grid", (Api.CUDA, Api.HIP)),
     _Limit("registers_per_block", "block's registers", "{} registers per block", _CUDA),
@@ -69,6 +76,8 @@ def compare(devices: Sequence[Device]) -> Comparison:
     rows = [
         (_row(api, each, devices), each) for api in apis for each in _LIMITS if api in each.apis
     ]
+    if not any(d.opencl and d.opencl.max_required_threads_per_block for d in devices):
+        rows = [(row, limit) for row, limit in rows if row.key != "max_required_threads_per_block"]
     consequences = [text for api in apis for text in _of_an_api(api, devices)]
     consequences += [text for row, limit in rows for text in _of_a_limit(row, limit, devices)]
     ordered = sorted((row for row, _ in rows), key=lambda row: not row.differs)
@@ -96,6 +105,9 @@ def _of_an_api(api: Api, devices: Sequence[Device]) -> Iterator[str]:
     having = [device.name for device in devices if device.limits(api)]
     if lacking := [device.name for device in devices if device.lacks(api)]:
         yield f"{api.label} code {_runs_on(having, lacking)}."
+    if inferred := [d.name for d in devices if (limits := d.limits(api)) and limits.inferred]:
+        names = _listed(inferred, "and")
+        yield f"The {api.label} limits of {names} are inferred from related devices."
     if silent := [d.name for d in devices if not d.limits(api) and not d.lacks(api)]:
         yield f"{api.label} code cannot be checked for {_listed(silent, 'or')}: no known limits."
 

@@ -20,6 +20,7 @@ FOLDER_VARIABLE = "KERNELCHECK_CONFIG_DIR"
 LOCAL = "local"
 
 _FRAGMENTS_FOLDER, _RELEASES_FOLDER = "fragments", "releases"
+_OTHER_BRANDS = re.compile(r"\b(?:qualcomm|arm|amd|radeon|apple|intel)\b", re.IGNORECASE)
 _BRANDS = re.compile(
     r"\((?:tm|r)\)|\b(?:nvidia|geforce|tesla|qualcomm|arm|amd|radeon|apple|intel)(?![a-z])"
 )
@@ -76,10 +77,13 @@ def resolve(profile: Profile, path: Path, children: tuple[Path, ...] = ()) -> Pr
 def _base_path(base: str, child: Path) -> Path:
     if base.endswith(".toml"):
         return child.parent / base
-    if shipped := base if base in shipped_files() else shipped_name(base):
+    shipped = base if base in shipped_files() else shipped_name(base)
+    own = None if child.is_relative_to(database_folder()) else own_files().get(shipped or base)
+    # One that takes a shipped profile's place can still extend that.
+    if own and not (shipped and own.resolve() == child.resolve()):
+        return own
+    if shipped:
         return shipped_files()[shipped]
-    if base in own_files():
-        return own_files()[base]
     raise InputError(f"{child}: extends the unknown device {base!r}; {_suggest(base)}")
 
 
@@ -114,7 +118,10 @@ def shipped_name(name: str) -> str | None:
     path = shipped_files().get(name)
     # Other spellings are inside the files, and reading them all is only worth it on a miss.
     is_exact = path is not None and path.parent.name != _FRAGMENTS_FOLDER
-    return name if is_exact else _spellings().get(normalise(name))
+    found = name if is_exact else _spellings().get(normalise(name))
+    # Brands are left out of a spelling, but Apple's A10 is not NVIDIA's.
+    is_nvidias = found and shipped_files()[found].parent.name == "nvidia"
+    return None if is_nvidias and _OTHER_BRANDS.search(name) else found
 
 
 @cache

@@ -28,6 +28,7 @@ _MOBILE_GPU = re.compile(r"Adreno|Mali|^FD\d{3}")
 _TYPE = re.compile(r"GPU|CPU|ACCELERATOR|CUSTOM")
 # Source needs these without testing for them, and TVM's falls back on AMD's older names.
 _TYPE_EXTENSIONS = ("cl_khr_fp16", "cl_khr_fp64", "cl_amd_fp16", "cl_amd_fp64")
+_UNDER_ANOTHER_DRIVER = ", under "
 _FIRST_WITH_OPT_IN = 70
 
 
@@ -128,11 +129,20 @@ def _opencl_table(values: _Values) -> Table:
         has_opencl = any(load_device(base, shipped_files()[base]).opencl for base in bases)
         return table | {"extends": bases if has_opencl else [*bases, "nvidia-opencl"]}
     target = _AMD_TARGET.match(title)
-    base = shipped_name(target[0] if target else title)
+    base = _opencl_base(target[0] if target else title, facts["opencl_driver"])
     if base is None:
         table["absent_apis"] = ["cuda"] if target else ["cuda", "hip"] if _is_told(values) else []
         table["opencl"]["driver_lowers_thread_limit"] = bool(_MOBILE_GPU.search(title)) or None
     return table | {"extends": [base] if base else []}
+
+
+def _opencl_base(name: str, driver: str) -> str | None:
+    """A profile of a chip under some other maker's driver says nothing of it under this one."""
+    if base := shipped_name(name):
+        known = load_device(base, shipped_files()[base])
+        if _UNDER_ANOTHER_DRIVER in known.title and known.facts.get("opencl_driver") != driver:
+            return None
+    return base
 
 
 def _is_told(values: _Values) -> bool:

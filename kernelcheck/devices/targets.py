@@ -86,8 +86,12 @@ def _cuda_target(devices: list[CudaLimits]) -> Target:
         filter(None, (d.first_toolkit for d in built)), key=version_numbers, default=None
     ):
         notes.append(f"These flags need {describe_toolkits(first, last)}.")
+    if untold := dict.fromkeys(str(d.architecture) for d in devices if not d.first_toolkit):
+        notes.append(
+            f"Which toolkits know {', '.join(untold)} is not known: perhaps none of these."
+        )
     if newer := dict.fromkeys(str(d.architecture) for d in devices if d not in built):
-        notes.append(f"No toolkit also knows {', '.join(newer)}, whose driver compiles the PTX.")
+        notes.append(f"Those are too old for {', '.join(newer)}, which will run the PTX.")
     if len(numbers) > 1 or newer:
         notes.append(
             f"Machine code from TVM is for sm_{numbers[0]} alone. For the others, the module must "
@@ -109,7 +113,7 @@ def _opencl_target(devices: list[OpenclLimits]) -> Target:
     options["max_function_args"] = parameter_bytes and parameter_bytes // _POINTER_BYTES
 
     notes = []
-    if is_lowered:
+    if is_lowered and options["max_num_threads"] == LARGE_WORK_GROUP:
         notes.append(
             f"Work-groups are kept to {LARGE_WORK_GROUP}, since a mobile driver may allow "
             "a kernel less than its maximum."

@@ -9,7 +9,8 @@ from pathlib import Path
 from kernelcheck.devices.database import DeviceName, find_devices
 from kernelcheck.diagnosis.linker import LINKER_MESSAGES, diagnose_libraries
 from kernelcheck.diagnosis.matching import Template, find_messages
-from kernelcheck.diagnosis.messages import MESSAGES, Meaning
+from kernelcheck.diagnosis.meanings import Meaning
+from kernelcheck.diagnosis.messages import MESSAGES
 from kernelcheck.scanning.api import scan
 from kernelcheck.support.files import console_text
 from kernelcheck.vocabulary.diagnoses import Diagnosis

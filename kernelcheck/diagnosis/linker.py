@@ -3,7 +3,8 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from kernelcheck.diagnosis.messages import SCAN, Fields, family
+from kernelcheck.diagnosis.matching import family
+from kernelcheck.diagnosis.meanings import SCAN, Fields
 from kernelcheck.vocabulary.components import (
     comes_with_the_device,
     component_of,

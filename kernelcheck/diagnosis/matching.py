@@ -35,7 +35,11 @@ class Template(NamedTuple):
     """Its longest run of text. Finding that is many times quicker than trying the pattern."""
 
 
-def template(text: str) -> Template:
+def family(*texts: str) -> list[Template]:
+    return [_template(text) for text in texts]
+
+
+def _template(text: str) -> Template:
     parts = _FIELD.split(text)
     literals = ["".join(part.split()) for part in parts[::2]]
     spaced = [r"\s*+".join(map(re.escape, literal)) for literal in literals]

@@ -64,4 +64,7 @@ def build(number: int, code: bytes, names: Sequence[str]) -> DriverBuild:
 
 def _figures(cuda: Cuda, module: object, name: str) -> BuiltKernel:
     function = cuda.function(module, name)
-    return BuiltKernel(name, *(cuda.function_attribute(function, q) for q in _ASKED_OF_A_KERNEL))
+    shared, threads, private, registers = (
+        cuda.function_attribute(function, q) for q in _ASKED_OF_A_KERNEL
+    )
+    return BuiltKernel(name, shared, threads, private, registers)

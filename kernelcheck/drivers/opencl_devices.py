@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import cache
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from kernelcheck.drivers.access import AbsentError
 from kernelcheck.vocabulary.answers import Answers, BuiltKernel, DriverBuild
@@ -88,15 +88,23 @@ def build(number: int, source: bytes, include_folders: Sequence[str]) -> DriverB
         if error.code != _BUILD_PROGRAM_FAILURE:
             raise
         return DriverBuild(refusal=_AROUND_THE_LOG.sub("", str(error)).strip() or str(error))
-    info = cl.kernel_work_group_info
-    asked = (info.LOCAL_MEM_SIZE, info.WORK_GROUP_SIZE, info.PRIVATE_MEM_SIZE)
-    return DriverBuild(
-        tuple(
-            BuiltKernel(
-                kernel.function_name, *(kernel.get_work_group_info(q, device) for q in asked)
-            )
-            for kernel in (program.all_kernels() if program.num_kernels else ())
-        )
+    kernels = program.all_kernels() if program.num_kernels else ()
+    return DriverBuild(tuple(_figures(kernel, device) for kernel in kernels))
+
+
+def _figures(kernel: "cl.Kernel", device: "cl.Device") -> BuiltKernel:
+    import pyopencl as cl
+
+    def ask(name: str) -> Any:
+        return kernel.get_work_group_info(getattr(cl.kernel_work_group_info, name), device)
+
+    x, y, z = ask("COMPILE_WORK_GROUP_SIZE")
+    return BuiltKernel(
+        kernel.function_name,
+        static_shared_bytes=ask("LOCAL_MEM_SIZE"),
+        max_threads=ask("WORK_GROUP_SIZE"),
+        private_bytes=ask("PRIVATE_MEM_SIZE"),
+        required_block=(x, y, z) if x else None,
     )
 
 

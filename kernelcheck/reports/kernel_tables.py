@@ -8,7 +8,14 @@ from kernelcheck.support.names import readable_names
 from kernelcheck.vocabulary.launches import describe_sizes
 from kernelcheck.vocabulary.modules import Api
 from kernelcheck.vocabulary.origins import describe_place
-from kernelcheck.vocabulary.scans import Fit, Headroom, KernelReport, LaunchReport, ScanReport
+from kernelcheck.vocabulary.scans import (
+    DRIVER,
+    Fit,
+    Headroom,
+    KernelReport,
+    LaunchReport,
+    ScanReport,
+)
 
 _MATRIX_WORDS = {Fit.FAILS: "FAILS", Fit.ABSENT: "-"}
 
@@ -48,7 +55,9 @@ def kernel_summary(kernels: Sequence[KernelReport]) -> str:
 
 
 def _usage_rows(kernel: KernelReport, name: str) -> list[list[str]]:
-    code = " ".join(filter(None, [kernel.api.label, kernel.architecture]))
+    code = " ".join(
+        filter(None, [kernel.api.label, kernel.architecture, "live" * (kernel.compiler == DRIVER)])
+    )
     usage = [*map(_figure, (kernel.static_shared_bytes, kernel.registers, kernel.private_bytes))]
     launches = [*map(_launch_cells, kernel.launches)] or [["-"] * 3]
     return [[code, *usage, *launch, name] for launch in launches]

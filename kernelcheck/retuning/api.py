@@ -35,6 +35,7 @@ def retune(
     input_path, output_path = Path(path), Path(output)
     request.check_output_kind(output_path)
     check_output(output_path, [input_path])
+    host = host or request.host_of(targets, output_path)
     chosen_api, triple = request.parse_api(api), request.host_triple(host, output_path)
     ir = request.read_ir(input_path)
     request.check_extras()

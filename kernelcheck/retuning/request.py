@@ -11,6 +11,7 @@ from kernelcheck.retuning.exchange import BuildTarget
 from kernelcheck.support.files import decode_text
 from kernelcheck.vocabulary.devices import Device
 from kernelcheck.vocabulary.errors import InputError, UsageError, install_command
+from kernelcheck.vocabulary.hosts import parse_host
 from kernelcheck.vocabulary.modules import Api
 
 IR_SUFFIX = ".json"
@@ -19,7 +20,6 @@ _LIBRARY_SUFFIXES = (".so", ".dll", ".dylib")
 _OUTPUT_SUFFIXES = (*_LIBRARY_SUFFIXES, ".tar", IR_SUFFIX)
 _PACKAGES = {"tvm": "tvm", "pyopencl": "opencl"}
 _LINUX_TRIPLES = {"x86_64": "x86_64-linux-gnu", "aarch64": "aarch64-linux-gnu"}
-_PROCESSOR_NAMES = {"amd64": "x86_64", "arm64": "aarch64"}
 _TRIPLE = re.compile(r"\w+(-[\w.]+){1,3}")
 _IR_HELP = "retune takes the text of tvm.ir.save_json(module)"
 
@@ -65,6 +65,13 @@ def parse_api(name: str | None) -> Api | None:
     return Api(name) if name else None
 
 
+def host_of(devices: Sequence[Device], output: Path) -> str | None:
+    """The one that they all have, as Jetsons do. A library can only be linked for this machine."""
+    host, *others = {device.host for device in devices}
+    is_open = not others and output.suffix not in _LIBRARY_SUFFIXES
+    return host.triple if host and is_open and host.processor in _LINUX_TRIPLES else None
+
+
 def host_triple(host: str | None, output: Path) -> str | None:
     if host is None:
         return None
@@ -84,7 +91,10 @@ def host_triple(host: str | None, output: Path) -> str | None:
 
 
 def _processor(name: str) -> str:
-    return _PROCESSOR_NAMES.get(name.lower(), name.lower())
+    try:
+        return parse_host(name).processor if "-" not in name else name
+    except ValueError:
+        return name
 
 
 def choose_target(api: Api | None, devices: Sequence[Device], triple: str | None) -> BuildTarget:

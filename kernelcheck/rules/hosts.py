@@ -10,12 +10,6 @@ from kernelcheck.vocabulary.releases import JetpackRelease, version_numbers
 
 _NARROWER_PROCESSORS = {"x86_64": "x86", "aarch64": "arm"}
 _NUMBERED_VERSION = re.compile(r"(\w+?)_([0-9]{1,9}(?:\.[0-9]{1,9})*)")
-_TRIPLE_ENDS = {
-    "linux": "linux-gnu",
-    "android": "linux-android",
-    "windows": "pc-windows-msvc",
-    "macos": "apple-darwin",
-}
 
 
 def runs_on(code: HostObject, host: Host) -> bool:
@@ -28,10 +22,9 @@ def runs_on(code: HostObject, host: Host) -> bool:
 
 def wrong_host(codes: Collection[HostObject], host: Host) -> Problem:
     built = " and ".join(dict.fromkeys(map(str, codes)))
-    triple = f"{host.processor}-{_TRIPLE_ENDS[host.system or 'linux']}"
     reason = f"it is {built}, and the target is {host}; the CUDA version is not the cause"
     remedy = (
-        f"build it for the target, in TVM with a host such as llvm's mtriple {triple}, "
+        f"build it for the target, in TVM with a host such as llvm's mtriple {host.triple}, "
         "or load it on the machine that it was built for"
     )
     narrower = host._replace(processor=_NARROWER_PROCESSORS.get(host.processor, ""))

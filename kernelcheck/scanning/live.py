@@ -1,8 +1,9 @@
 """Build each program on this machine's device, and take its driver's word over ours."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 
 from kernelcheck.compilers import batch
 from kernelcheck.compilers.cuda.refusals import parse_driver_refusal
@@ -16,17 +17,21 @@ from kernelcheck.scanning.plans import Plan, Step
 from kernelcheck.scanning.programs import measurement_of, with_provenance
 from kernelcheck.scanning.request import Request
 from kernelcheck.support.cache import key_of
+from kernelcheck.support.files import decode_text
 from kernelcheck.support.processes import PROCESSES
 from kernelcheck.support.worker import WorkerError
-from kernelcheck.vocabulary.answers import DriverBuild
+from kernelcheck.vocabulary.answers import BuiltKernel, DriverBuild
 from kernelcheck.vocabulary.findings import Problem, Rule, Severity
 from kernelcheck.vocabulary.modules import Api, CodeKind, Image
+from kernelcheck.vocabulary.scans import DRIVER
 from kernelcheck.vocabulary.usage import Usage
 
 # What a build that succeeds has disproved, or answered.
 _SETTLED_BY_A_BUILD = (Rule.COMPILATION, Rule.EXTENSION, Rule.UNSUPPORTED)
 _ERROR_LINE = re.compile(r"^.*\b(?:error|fatal)\b.*", re.IGNORECASE | re.MULTILINE)
 _NO_HEADER = re.compile(r"file not found|open source file|INVALID_BUILD_OPTIONS")
+_TABLES_OR_STRUCTS = re.compile(r"constant|struct|union")
+_NEEDS_AN_OPTION = "only as OpenCL C 2.0"
 _PTX_TOO_NEW = "unsupported toolchain"
 
 
@@ -36,23 +41,38 @@ def settle(
     with PROCESSES, DriverWorker() as worker:
 
         def settled(step: Step, api: Api) -> Step:
-            image = step.choice.image
-            if step.device is None or image is None or api not in step.device.local_numbers:
+            if step.device is None or not step.device.local_numbers:
                 return step
-            ours = measurement_of(step, compiled)
-            if (given := _driver_input(step, image, ours, request)) is None:
-                return step
-            number, seconds = step.device.local_numbers[api], request.session.time_limit_seconds
-            try:
-                built = worker.build(api, number, *given, seconds)
-            except WorkerError as error:
-                return step._replace(settled=_with_no_answer(ours, str(error)))
-            theirs = (
-                _refused(ours, built.refusal, image) if built.refusal else _built(ours, built, api)
-            )
-            return step._replace(settled=with_provenance(theirs, image.provenance))
+            if api not in step.device.local_numbers:
+                return _with_no_driver(step, api)
+            build = partial(worker.build, api, step.device.local_numbers[api])
+            return _settled(step, measurement_of(step, compiled), build, request)
 
         return [p._replace(steps=tuple(settled(s, p.program.api) for s in p.steps)) for p in plans]
+
+
+def _with_no_driver(step: Step, api: Api) -> Step:
+    (problem,) = unmeasured(
+        f"no {api.label} driver here lists this device, so nothing was built on it",
+        "kernelcheck doctor says what is missing",
+    ).problems
+    return step._replace(choice=replace(step.choice, problem=problem))
+
+
+def _settled(
+    step: Step, ours: Measurement, build: Callable[..., DriverBuild], request: Request
+) -> Step:
+    image = step.choice.image
+    if image is None or (given := _driver_input(step, image, ours, request)) is None:
+        return step
+    try:
+        built = build(*given, request.session.time_limit_seconds)
+    except WorkerError as error:
+        return step._replace(settled=_with_no_answer(ours, str(error)))
+    theirs = (
+        _refused(ours, built.refusal, image) if built.refusal else _built(ours, built, step.job)
+    )
+    return step._replace(settled=with_provenance(theirs, image.provenance))
 
 
 def _driver_input(
@@ -77,32 +97,45 @@ def _driver_input(
     return (text.encode(), ptx.kernel_names(text)) if text else None
 
 
-def _built(ours: Measurement, built: DriverBuild, api: Api) -> Measurement:
+def _built(ours: Measurement, built: DriverBuild, job: Job | None) -> Measurement:
     known = {usage.kernel: usage for usage in ours.usages}
-    usages = tuple(
-        known.get(kernel.name, Usage(kernel.name, 0))._replace(
-            static_shared_bytes=kernel.static_shared_bytes,
-            registers=kernel.registers,
-            private_bytes=kernel.private_bytes,
-            private_array_bytes=None,
-            driver_max_threads=kernel.max_threads,
-        )
-        for kernel in built.kernels
+    usages = tuple(_with_figures(known.get(k.name, Usage(k.name, 0)), k) for k in built.kernels)
+    problems = [problem for problem in ours.problems if problem.rule not in _SETTLED_BY_A_BUILD]
+    if job is None or job.kind is not CodeKind.OPENCL_SOURCE:
+        # CUDA source loses the kernels that it cannot compile before the driver sees it.
+        lost = {problem.kernel for problem in ours.problems} - {None, *(u.kernel for u in usages)}
+        problems += [p for p in ours.problems if p.kernel in lost and p not in problems]
+    elif _may_have_tables_or_structs(job):
+        (gap,) = unmeasured(
+            "only the driver could build it, and that does not give its constants or parameters",
+            "scan the source as it is preprocessed for this device",
+        ).problems
+        problems += [replace(gap, kernel=u.kernel) for u in usages if u.kernel not in known]
+    return Measurement(usages, tuple(problems), compiler=DRIVER)
+
+
+def _may_have_tables_or_structs(job: Job) -> bool:
+    headers = own_headers(job.text, job.preprocessing)
+    texts = (decode_text(each.contents) if each else "constant" for each in headers)
+    return any(map(_TABLES_OR_STRUCTS.search, [job.preprocessing.directives, job.text, *texts]))
+
+
+def _with_figures(usage: Usage, kernel: BuiltKernel) -> Usage:
+    return usage._replace(
+        static_shared_bytes=kernel.static_shared_bytes,
+        registers=kernel.registers,
+        private_bytes=kernel.private_bytes,
+        private_array_bytes=None,
+        required_block=kernel.required_block or usage.required_block,
+        driver_max_threads=kernel.max_threads,
     )
-    # CUDA source loses the kernels that it cannot compile before the driver sees it.
-    names = {usage.kernel for usage in usages}
-    problems = tuple(
-        problem
-        for problem in ours.problems
-        if problem.rule not in _SETTLED_BY_A_BUILD
-        or (api is Api.CUDA and problem.kernel and problem.kernel not in names)
-    )
-    return Measurement(usages, problems, compiler=f"the device's {api.label} driver")
 
 
 def _refused(ours: Measurement, log: str, image: Image) -> Measurement:
     if _PTX_TOO_NEW in log and image.kind is not CodeKind.PTX:
         return _with_no_answer(ours, "the PTX that the NVRTC here makes is too new for it")
+    if any(_NEEDS_AN_OPTION in problem.reason for problem in ours.problems):
+        return ours
     first_error = _ERROR_LINE.search(log)
     said = " ".join(log[first_error.start() if first_error else 0 :].split())[:200]
     if _NO_HEADER.search(log):

@@ -42,5 +42,9 @@ def _what_was_said(outcome: Outcome) -> dict[tuple[str | None, str | None], list
             and problem.stops_loading
             and outcome.plan.program.is_optional
         ):
-            said[remark.device_name, problem.kernel].append(_FITS[problem.severity])
+            # A program that does not build has no kernel that runs.
+            is_for_all = problem.rule is Rule.COMPILATION and problem.severity is Severity.ERROR
+            said[remark.device_name, None if is_for_all else problem.kernel].append(
+                _FITS[problem.severity]
+            )
     return said

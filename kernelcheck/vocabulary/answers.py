@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from kernelcheck.vocabulary.launches import Extent
 from kernelcheck.vocabulary.modules import Api
 
 CUT_SHORT = "cut short"
@@ -32,6 +33,7 @@ class BuiltKernel:
     max_threads: int
     private_bytes: int
     registers: int | None = None
+    required_block: Extent | None = None
 
 
 @dataclass(frozen=True)

@@ -26,6 +26,13 @@ _SYSTEMS = {
     "macos": "apple|darwin|macos",
 }
 _FORMATS = {"linux": ELF, "android": ELF, "windows": PE, "macos": MACH_O}
+_IN_TRIPLES = {"x86": "i686", "arm": "armv7"}
+_TRIPLE_ENDS = {
+    "linux": "linux-gnu",
+    "android": "linux-android",
+    "windows": "pc-windows-msvc",
+    "macos": "apple-darwin",
+}
 _ELF_MACHINES = {
     (3, 32): "x86", (62, 64): "x86_64", (40, 32): "arm", (183, 64): "aarch64", (21, 64): "ppc64",
     (243, 32): "riscv32", (243, 64): "riscv64", (22, 64): "s390x", (258, 64): "loongarch64",
@@ -42,6 +49,11 @@ class Host(NamedTuple):
     @property
     def file_format(self) -> str | None:
         return _FORMATS.get(self.system or "")
+
+    @property
+    def triple(self) -> str:
+        processor = _IN_TRIPLES.get(self.processor, self.processor)
+        return f"{processor}-{_TRIPLE_ENDS[self.system or 'linux']}"
 
     def __str__(self) -> str:
         return " ".join(filter(None, self))

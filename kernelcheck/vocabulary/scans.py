@@ -7,6 +7,9 @@ from typing import TYPE_CHECKING
 from kernelcheck.vocabulary.findings import Finding, Rule
 from kernelcheck.vocabulary.modules import Api
 
+DRIVER = "the device's driver"
+"""The `compiler` of a kernel whose figures came from building it live."""
+
 
 class Verdict(StrEnum):
     PASS = "pass"

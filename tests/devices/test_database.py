@@ -47,9 +47,10 @@ def test_an_unknown_name_lists_the_closest():
         find_devices("gtx-1008")
 
 
-def test_a_shared_fragment_is_not_a_device():
+@pytest.mark.parametrize("name", ["nvidia-opencl", "Apple A10"])
+def test_names_that_only_look_like_a_devices(name):
     with pytest.raises(UsageError):
-        find_devices("nvidia-opencl")
+        find_devices(name)
 
 
 def test_every_file_is_valid_sourced_and_unambiguous():

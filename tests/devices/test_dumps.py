@@ -227,7 +227,23 @@ def test_real_dumps_give_the_verdicts_of_the_shipped_profiles(source_data, run, 
         )
         for device in (each for each in saved["devices"] if each["extends"]):
             for sizes in ({"block": 256}, {"block": (8, 1, 128), "dynamic_shared_bytes": 50000}):
-                report = scan(codes, [device["path"], *device["extends"]], **sizes)
+                report = scan(codes, [device["path"], *device["extends"]], cuda="13.0", **sizes)
                 assert all(len(set(row.fits)) == 1 for row in report.matrix), device["path"]
             compared += 1
     assert compared == 14
+
+
+@pytest.mark.parametrize("end", ["size 163\n", "cl_khr_icd cl_img\n", "cl_khr_icd [...]\nThanks\n"])
+def test_a_cut_that_an_editor_has_closed_denies_nothing(end):
+    label = "Local memory" if "size" in end else "Device Extensions"
+    (device,) = devices(PLAIN[: PLAIN.index(label)] + f"{label} {end}")
+    assert device.opencl.shared_bytes_per_block >= 16384
+    assert device.opencl.extensions.flags["cl_khr_fp16"]
+
+
+def test_a_chip_under_another_driver_lends_no_limits():
+    assert devices(PLAIN.replace(" 650", " 630"))[0].opencl.constant_bytes is None
+
+
+def test_a_dumps_driver_is_the_targets():
+    assert devices(QUERY)[0].cuda_version == "12.8"

@@ -25,7 +25,7 @@ def built_with(options):
 @pytest.mark.parametrize(
     ("api", "names"),
     [
-        ("cuda", ["jetson-tx2", "a100"]),
+        ("cuda", ["sm_62", "a100"]),
         ("opencl", ["a100", "apple-m1", "adreno-650"]),
         ("opencl", ["arc-b580"]),
     ],

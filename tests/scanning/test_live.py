@@ -27,7 +27,7 @@ def test_pocl_settles_what_an_estimate_can_only_warn_of(cpu):
     assert found(scan(source, cpu.name)) == [("warning", "shared-memory")]
     report = scan(source, cpu.name, live=True)
     assert (found(report), sizes(report)) == ([], pocl.local_bytes(source))
-    assert report.kernels[0].compiler == "the device's OpenCL driver"
+    assert report.kernels[0].compiler == "the device's driver"
     assert found(scan(opencl_kernel(count=floats + 1), cpu.name, live=True)) == [
         ("error", "shared-memory")
     ]
@@ -110,3 +110,21 @@ def test_a_driver_that_crashes_on_a_kernel_leaves_it_unchecked(monkeypatch):
     monkeypatch.setenv("STANDIN_FAULT", "crash-on-load")
     report = scan(nvidia.ptx({"k": 400}), live=True)
     assert (found(report), sizes(report)) == ([("unchecked", "unsupported")], {"k": 400})
+
+
+@pytest.mark.parametrize(
+    ("start", "verdict"),
+    [
+        ("", "pass"),
+        ("__attribute__((reqd_work_group_size(8192, 1, 1))) ", "fail"),
+        ("constant int table[2] = {1, 2};\n", "incomplete"),
+    ],
+)
+def test_what_only_the_driver_can_build_keeps_its_other_limits(cpu, start, verdict):
+    source = start + "kernel void k(global float* a) { a[0] = POCL_DEVICE_ADDRESS_BITS; }"
+    assert scan(source, cpu.name, live=True).verdict == verdict
+
+
+def test_code_for_a_driver_that_is_not_here_is_unchecked(cpu):
+    (finding,) = scan(nvidia.ptx({"k": 8}), cpu.name, live=True).findings
+    assert (finding.severity, "no CUDA driver" in finding.message) == ("unchecked", True)

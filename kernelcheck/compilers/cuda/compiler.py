@@ -14,6 +14,8 @@ from kernelcheck.vocabulary.architecture import Architecture
 
 _PROBE_TIME_LIMIT_SECONDS = 60
 _VERSION = re.compile(r"\bV(\d+(?:\.\d+)+)")
+# In quotes, or alone on a line. ptxas's help also mentions some in passing that it does not know.
+_LISTED_ARCHITECTURE = re.compile(r"(?:^|')(sm_\d{2,3}[af]?)(?:'|$)", re.MULTILINE)
 
 Answer = tuple[list[int], list[str]]
 """A version, and the names of architectures."""
@@ -77,5 +79,5 @@ def _remembered(
 
 def ask_program(path: Path, listing_option: str, session: Session) -> Answer | None:
     version = _VERSION.search(session.run([path, "--version"]).log)
-    names = re.findall(r"\bsm_\d{2,3}[af]?\b", session.run([path, listing_option]).log)
+    names = _LISTED_ARCHITECTURE.findall(session.run([path, listing_option]).log)
     return ([*map(int, version[1].split("."))], names) if version else None

@@ -83,14 +83,20 @@ def _words(values: Iterable[object]) -> str:
 
 
 def _text_fields(text: str) -> Iterator[_Field]:
-    lines, unfinished = whole_lines(text)
-    for number, line in enumerate([*lines, unfinished]):
+    finished, unfinished = whole_lines(text)
+    lines = [*finished, unfinished]
+    for number, line in enumerate(lines):
         if _BETWEEN_DEVICES.match(line):
             yield "", "", ""
         elif (field := _field(line)) and field[0] == "EXTENSIONS":
-            yield field[0], _extensions(field[1], [*lines, unfinished], number), field[2]
-        elif field and number < len(lines):
+            yield field[0], _extensions(field, lines, number), field[2]
+        elif field and number < len(finished) and not _has_lost_its_unit(field):
             yield field
+
+
+def _has_lost_its_unit(field: _Field) -> bool:
+    """clinfo follows these with their size in KiB, so without that the number may be cut too."""
+    return field[2] in ("Local memory size", "Max constant buffer size") and "(" not in field[1]
 
 
 def _field(line: str) -> _Field | None:
@@ -102,17 +108,21 @@ def _field(line: str) -> _Field | None:
     return _KEYS[labelled[1]], labelled[2] or "", labelled[1]
 
 
-def _extensions(first: str, lines: list[str], number: int) -> str:
+def _extensions(field: _Field, lines: list[str], number: int) -> str:
     """The list is long, so consoles wrap it, and it is the likeliest line to be cut."""
-    names = first.split()
+    names = field[1].split()
     while number + 1 < len(lines) and _MORE_EXTENSIONS.fullmatch(lines[number + 1]):
         number += 1
         names += lines[number].split()
-    following = lines[number + 1] if number + 1 < len(lines) else None
+    following = lines[number + 1 : number + 5]
     # A console that wraps in the middle of a name leaves the rest of the list on odd lines.
-    is_wrapped = following and " cl_" in following and not _starts_a_field(following)
-    is_whole = following is not None and not is_wrapped and not first.endswith(("...", "\u2026"))
-    return _words(names if is_whole else [*names[:-1], CUT_SHORT])
+    is_wrapped = following and " cl_" in following[0] and not _starts_a_field(following[0])
+    # Only in AMD's layout does a whole dump end with this line.
+    goes_on = any(following) or (following and field[2].endswith(":"))
+    is_whole = goes_on and not is_wrapped and all(name.isidentifier() for name in names)
+    if is_whole:
+        return _words(names)
+    return _words([*[name for name in names if name.isidentifier()][:-1], CUT_SHORT])
 
 
 def _starts_a_field(line: str) -> bool:

@@ -2,6 +2,7 @@ from kernelcheck import Rule, Severity
 from kernelcheck.compilers.cuda.ptxas import measure_ptx
 from kernelcheck.compilers.cuda.toolkits import Toolkit
 from kernelcheck.compilers.session import Session
+from kernelcheck.devices.database import shipped_devices
 from kernelcheck.vocabulary.architecture import Architecture
 from tests.builders import nvidia
 
@@ -60,3 +61,10 @@ def test_an_assembler_that_crashes_is_no_verdict(write, use_toolkits):
     use_toolkits([Toolkit((path.parent.parent,))])
     (problem,) = measure_ptx(nvidia.ptx({"k": 64}), SM_61, Session()).problems
     assert (problem.severity, "crashed" in problem.reason) == (Severity.UNCHECKED, True)
+
+
+def test_every_architecture_from_sm_50_has_a_ptxas_that_really_knows_it():
+    names = [name for name in shipped_devices() if name.startswith("sm_") and int(name[3:]) >= 50]
+    for name in names:
+        measurement = measure_ptx(nvidia.ptx({"k": 64}), Architecture.parse(name), Session())
+        assert (sizes(measurement), measurement.problems) == ({"k": 64}, ()), name

@@ -1,0 +1,168 @@
+"""From the numbers and names in a message to its diagnosis."""
+
+import re
+from collections.abc import Callable, Mapping
+from functools import partial
+from math import prod
+
+from kernelcheck.devices.database import find_devices, shipped_devices
+from kernelcheck.devices.releases import cuda_releases
+from kernelcheck.rules.drivers import requirement_of
+from kernelcheck.rules.occupancy import most_registers
+from kernelcheck.vocabulary.diagnoses import Diagnosis
+from kernelcheck.vocabulary.findings import Rule
+from kernelcheck.vocabulary.hosts import elf_processor
+from kernelcheck.vocabulary.modules import CodeKind, Image
+
+Fields = Mapping[str, str]
+Meaning = Callable[[Fields], Diagnosis]
+
+SCAN = "kernelcheck scan MODULE --device NAME"
+ASK_THE_MODULE = "kernelcheck explain LOG --module MODULE --device NAME"
+
+# The same on every CUDA device from 3.5.
+_MAX_THREADS, _MAX_BLOCK_Z, _MAX_GRID_Y_AND_Z = 1024, 64, 65535
+_REGISTER_FILES = (65536, 32768)
+_SHARED = "on-chip shared memory per block"
+NOT_RAM = "That is not the GPU's RAM: the kernel's tiles are too large."
+
+
+def _number(text: str | None) -> int | None:
+    if match := re.match(r"0x[0-9a-fA-F]{1,16}|[0-9]{1,19}", text or ""):
+        return int(match[0], 16 if "x" in match[0] else 10)
+    return None
+
+
+def overflow(rule: Rule, what: str, why: str, remedy: str, fields: Fields) -> Diagnosis:
+    used, limit, kernel = (
+        _number(fields.get("used")),
+        _number(fields.get("limit")),
+        fields.get("kernel"),
+    )
+    used = used and used + (_number(fields.get("extra")) or 0)
+    needs = f"{used:,} B of {what}" if used else f"more {what} than it may have"
+    over = f" ({used - limit:,} over)" if used and limit and used > limit else ""
+    bound = f", limit {limit:,} B{over}" if limit else ""
+    message = f"{kernel or 'The code'} needs {needs}{bound}. {why}".strip()
+    return Diagnosis(
+        possible_rules=(rule,),
+        kernel=kernel,
+        used=used,
+        limit=limit,
+        message=message,
+        remedy=remedy,
+    )
+
+
+def shared(why: str, remedy: str) -> Meaning:
+    return partial(overflow, Rule.SHARED_MEMORY, _SHARED, why, remedy)
+
+
+def triton(fields: Fields) -> Diagnosis:
+    scan = "kernelcheck scan TRITON_CACHE --device NAME"
+    if fields.get("kernel") != "threads":
+        return shared(NOT_RAM, f"lower the block sizes or num_stages; then {scan}")(fields)
+    used, limit = _number(fields["used"]), _number(fields["limit"])
+    return Diagnosis(
+        possible_rules=(Rule.THREADS_PER_BLOCK,),
+        used=used,
+        limit=limit,
+        message=f"The kernel is launched with {used:,} threads per block, and can have {limit:,}.",
+        remedy=f"lower num_warps; then {scan}",
+    )
+
+
+def dynamic_shared(fields: Fields) -> Diagnosis:
+    used = _number(fields["used"]) or 0
+    names = sorted((n for n in shipped_devices() if n.startswith("sm_")), key=lambda n: int(n[3:]))
+    enough = [
+        d.name for d in find_devices(names) if d.cuda and (d.cuda.most_shared_bytes or 0) >= used
+    ]
+    have = (
+        f"These have that much: {', '.join(enough)}." if enough else "No NVIDIA GPU has that much."
+    )
+    return shared(f"The device has less, once static memory is added. {have}", SCAN)(fields)
+
+
+def plain(message: str, remedy: str, *rules: Rule) -> Meaning:
+    return lambda _: Diagnosis(possible_rules=rules, message=message, remedy=remedy)
+
+
+def _sizes(fields: Fields, names: str) -> list[int]:
+    return [_number(fields[name]) or 0 for name in names]
+
+
+def out_of_resources(fields: Fields) -> Diagnosis:
+    kernel, block = fields.get("kernel"), "its block"
+    each = ""
+    if "x" in fields and (threads := prod(_sizes(fields, "xyz"))):
+        block = f"a block of {threads:,} threads"
+        most, fewer = (most_registers(threads, registers) for registers in _REGISTER_FILES)
+        each = f" Each may have {most} on most GPUs, and {fewer} on a Jetson Nano or TX2."
+    return Diagnosis(
+        possible_rules=(Rule.REGISTERS,),
+        kernel=kernel,
+        message=f"{kernel or 'A kernel'} needs too many registers for {block}.{each}",
+        remedy=f"launch fewer threads; {SCAN} says how many",
+    )
+
+
+def invalid_launch(fields: Fields) -> Diagnosis:
+    grid, block, kernel = _sizes(fields, "uvw"), _sizes(fields, "xyz"), fields.get("kernel")
+    rebind = "bind that loop to blockIdx.x"
+    for rule, used, limit, what, remedy in (
+        (Rule.GRID_SIZE, grid[1], _MAX_GRID_Y_AND_Z, "blocks in y", rebind),
+        (Rule.GRID_SIZE, grid[2], _MAX_GRID_Y_AND_Z, "blocks in z", rebind),
+        (Rule.THREADS_PER_BLOCK, prod(block), _MAX_THREADS, "threads per block", "use fewer"),
+        (Rule.BLOCK_SIZE, block[2], _MAX_BLOCK_Z, "threads in z", "move them to x or y"),
+    ):
+        if used > limit:
+            return Diagnosis(
+                possible_rules=(rule,),
+                kernel=kernel,
+                used=used,
+                limit=limit,
+                message=f"{kernel or 'A kernel'} launches {used:,} {what}, limit {limit:,}.",
+                remedy=f"{remedy}; then {SCAN}",
+            )
+    return Diagnosis(
+        possible_rules=(Rule.SHARED_MEMORY, Rule.THREADS_PER_BLOCK, Rule.GRID_SIZE),
+        kernel=kernel,
+        message="The driver refused a launch whose sizes are not too large for a GPU. It may have "
+        "too much dynamic shared memory, more threads than its own bounds allow, or a size of 0.",
+        remedy=ASK_THE_MODULE,
+    )
+
+
+def ptx_too_new(fields: Fields) -> Diagnosis:
+    version = re.match(r"[0-9]{1,4}\.[0-9]{1,4}", fields["ptx"])
+    need = requirement_of(
+        Image(CodeKind.PTX, version=version[0] if version else None), cuda_releases()
+    )
+    needs = f", which needs CUDA {need.cuda} (driver {need.driver})" if need else ""
+    return Diagnosis(
+        possible_rules=(Rule.PTX_VERSION,),
+        message=f"The code is PTX {fields['ptx']}{needs}, "
+        f"and what read it stops at {fields['current']}.",
+        remedy=f"upgrade the driver, or build with an older toolkit; then {SCAN} --cuda VERSION",
+    )
+
+
+def foreign_object(fields: Fields) -> Diagnosis:
+    processor = elf_processor(_number(fields["machine"]) or 0)
+    return Diagnosis(
+        possible_rules=(Rule.HOST_ARCHITECTURE,),
+        message=f"An object for {processor} was given to another processor's linker. The CUDA "
+        "version is not the cause.",
+        remedy="link and load it on the machine that it was built for, give export_library a "
+        f"cross compiler, or build for this one; {SCAN} --host HOST checks that",
+    )
+
+
+def no_loader(fields: Fields) -> Diagnosis:
+    backend = fields["backend"]
+    return Diagnosis(
+        possible_rules=(Rule.MISSING_LIBRARY,),
+        message=f"The module has {backend} code, and this TVM runtime was built without {backend}.",
+        remedy=f"load it with a runtime that has it, built with USE_{backend.upper()}=ON",
+    )
