@@ -1,7 +1,6 @@
 """`kernelcheck devices`."""
 
 import argparse
-import shutil
 import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -83,6 +82,8 @@ def _show(options: argparse.Namespace) -> Exit:
 
 
 def _compare(options: argparse.Namespace) -> Exit:
+    import shutil
+
     from kernelcheck.devices.comparison import compare
     from kernelcheck.devices.database import find_devices
     from kernelcheck.reports.device_json import comparison_json

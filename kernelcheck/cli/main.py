@@ -29,7 +29,8 @@ _EXIT_CODES = """exit codes:
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    options = _parser().parse_args(arguments)
+    words = sys.argv[1:] if arguments is None else arguments
+    options = _parser(words).parse_args(words)
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A name from the input need not exist in a Windows code page.
         sys.stdout.reconfigure(errors="backslashreplace")
@@ -52,7 +53,7 @@ def run() -> NoReturn:
     os._exit(status)
 
 
-def _parser() -> argparse.ArgumentParser:
+def _parser(words: Sequence[str]) -> argparse.ArgumentParser:
     # No abbreviations: a script that relied on one would break when a similar option is added.
     parser = argparse.ArgumentParser(
         prog="kernelcheck",
@@ -63,14 +64,14 @@ def _parser() -> argparse.ArgumentParser:
     )
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     for name, command in _COMMANDS.items():
-        command.configure(
-            commands.add_parser(
-                name,
-                help=command.SUMMARY,
-                description=command.SUMMARY,
-                epilog=_EXIT_CODES,
-                formatter_class=argparse.RawDescriptionHelpFormatter,
-                allow_abbrev=False,
-            )
+        own = commands.add_parser(
+            name,
+            help=command.SUMMARY,
+            description=command.SUMMARY,
+            epilog=_EXIT_CODES,
+            formatter_class=argparse.RawDescriptionHelpFormatter,
+            allow_abbrev=False,
         )
+        if name in words:  # Setting up every command's options would slow each of them.
+            command.configure(own)
     return parser

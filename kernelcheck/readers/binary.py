@@ -4,8 +4,7 @@ import io
 import mmap
 import struct
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
-from typing import Any, BinaryIO, TypeVar
+from typing import Any, BinaryIO, NamedTuple, TypeVar
 
 from kernelcheck.support.files import decode_text
 
@@ -18,8 +17,7 @@ class DamagedError(Exception):
     """The bytes contradict their format. The file's name is added further up."""
 
 
-@dataclass(frozen=True, slots=True)
-class Region:
+class Region(NamedTuple):
     storage: bytes | mmap.mmap
     start: int
     size: int

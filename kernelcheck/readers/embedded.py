@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable, Iterable
-from dataclasses import replace
 from typing import NamedTuple
 
 from kernelcheck.readers import gaps
@@ -99,7 +98,7 @@ def _ptx_string(data: Region, offset: int) -> _Found:
 
     from kernelcheck.readers.nvidia.ptx import read_ptx
 
-    image = replace(read_ptx(whole.text()), provenance=Provenance.PACKAGE)
+    image = read_ptx(whole.text())._replace(provenance=Provenance.PACKAGE)
     return _optional(Api.CUDA, image), whole
 
 

@@ -65,7 +65,7 @@ def mark_included(modules: dict[Origin, Module]) -> dict[Origin, Module]:
 
 def _as_included(module: Module) -> Module:
     programs = (
-        replace(each, images=(replace(each.images[0], provenance=Provenance.INCLUDED),))
+        replace(each, images=(each.images[0]._replace(provenance=Provenance.INCLUDED),))
         if each.images and each.images[0].provenance is Provenance.USER
         else each
         for each in module.programs

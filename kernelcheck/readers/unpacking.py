@@ -49,7 +49,7 @@ def _to_unpack(program: Program, wanted: Wanted) -> list[Image]:
 def _unpack_program(plan: tuple[Program, list[Image]], wanted: Wanted) -> Module:
     program, chosen = plan
     try:
-        opened = {id(i): i.packed.unpack(wanted.is_to_be_judged) for i in chosen if i.packed}
+        opened = {id(image): _opened(image, wanted) for image in chosen}
     except DamagedError as error:
         if not program.is_optional:
             raise
@@ -57,14 +57,17 @@ def _unpack_program(plan: tuple[Program, list[Image]], wanted: Wanted) -> Module
     # nvcc gives every source file a fatbin, and the link another, with or without kernels.
     if program.is_optional and not any(map(_may_have_kernels, opened.values() or program.images)):
         return Module()
-    images = tuple(opened.get(id(image)) or _emptied(image) for image in program.images)
-    if not wanted.keeps_machine_code:
-        images = tuple(replace(image, code=b"") if image.code else image for image in images)
+    images = tuple(opened.get(id(image)) or _left(image, wanted) for image in program.images)
     return Module((replace(program, images=images),))
 
 
-def _emptied(image: Image) -> Image:
-    return Image(image.kind, architecture=image.architecture) if image.packed else image
+def _opened(image: Image, wanted: Wanted) -> Image:
+    return _left(image.packed.unpack(wanted.is_to_be_judged) if image.packed else image, wanted)
+
+
+def _left(image: Image, wanted: Wanted) -> Image:
+    """With no hold on its file, nor on more memory than is needed."""
+    return image._replace(packed=None, code=image.code if wanted.keeps_machine_code else b"")
 
 
 def _may_have_kernels(image: Image) -> bool:

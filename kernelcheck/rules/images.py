@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from typing import NamedTuple
 
 from kernelcheck.vocabulary.architecture import Architecture
 from kernelcheck.vocabulary.devices import Device
@@ -24,8 +25,7 @@ _AMD_FAMILIES = {
 }
 
 
-@dataclass(frozen=True)
-class Choice:
+class Choice(NamedTuple):
     image: Image | None = None
     architecture: Architecture | None = None
     """What the image is, or will be compiled for."""
@@ -85,7 +85,7 @@ def _choose_cuda_image(images: tuple[Image, ...], device: Architecture) -> Choic
         return cubin
     ptx = _newest_that_runs(images, CodeKind.PTX, device)
     if ptx.architecture:
-        return Choice(ptx.image, replace(device, suffix=ptx.architecture.suffix.replace("f", "")))
+        return Choice(ptx.image, device._replace(suffix=ptx.architecture.suffix.replace("f", "")))
     remedy = f"rebuild for {device}, with `arch` in TVM's target or nvcc's " + (
         f"-gencode=arch=compute_{device.number},code={device}"
     )
@@ -94,7 +94,7 @@ def _choose_cuda_image(images: tuple[Image, ...], device: Architecture) -> Choic
             f"its machine code is for {cubin.architecture}, which NVIDIA does not promise "
             f"will run on {device}, since one of them is a Jetson chip"
         )
-        return replace(cubin, problem=Problem(Rule.KERNEL_IMAGE, Severity.WARNING, reason, remedy))
+        return cubin._replace(problem=Problem(Rule.KERNEL_IMAGE, Severity.WARNING, reason, remedy))
     if any(image.kind is CodeKind.OPAQUE for image in images):
         return Choice(problem=unmeasurable(Api.CUDA))
     return _refusal(f"it holds {_describe(images)}, and nothing that runs on {device}", remedy)

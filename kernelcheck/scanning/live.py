@@ -56,7 +56,7 @@ def _with_no_driver(step: Step, api: Api) -> Step:
         f"no {api.label} driver here lists this device, so nothing was built on it",
         "kernelcheck doctor says what is missing",
     ).problems
-    return step._replace(choice=replace(step.choice, problem=problem))
+    return step._replace(choice=step.choice._replace(problem=problem))
 
 
 def _settled(

@@ -1,7 +1,6 @@
 """Which of a program's images are measured, and how. It is known before any is unpacked."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from functools import cache
 from typing import NamedTuple
 
@@ -105,5 +104,5 @@ def _job(choice: Choice, extensions: Extensions | None, given: Preprocessing) ->
     if image.provenance is Provenance.MODULE or image.kind is CodeKind.PTX:
         given = SEALED
     elif image.provenance in (Provenance.USER, Provenance.INCLUDED):
-        given = replace(given, own_folder=image.folder, may_read_any_file=True)
+        given = given._replace(own_folder=image.folder, may_read_any_file=True)
     return Job(image.kind, image.text, choice.architecture, extensions, given)

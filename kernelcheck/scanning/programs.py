@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 from kernelcheck.compilers.jobs import Job
 from kernelcheck.compilers.measurement import Measurement
@@ -34,8 +35,7 @@ class Entry:
     id: str = ""
 
 
-@dataclass(frozen=True)
-class Remark:
+class Remark(NamedTuple):
     problem: Problem
     device_name: str | None = None
     entry: Entry | None = None
@@ -185,7 +185,7 @@ def _with_listed_entries(outcome: Outcome) -> Outcome:
         return outcome
     by_name = {entry.kernel.name: entry for entry in outcome.entries}
     remarks = [
-        replace(remark, entry=remark.entry or by_name.get(remark.problem.kernel or ""))
+        remark._replace(entry=remark.entry or by_name.get(remark.problem.kernel or ""))
         for remark in outcome.remarks
     ]
     return replace(outcome, remarks=remarks)

@@ -1,21 +1,19 @@
 """NVIDIA's `sm_XY` names."""
 
 import re
-from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple
 
 _NAME = re.compile(r"sm_([0-9]{2,3})([af]?)")
 _FIRST_WITH_SPECIFIC_TARGET = 90
 
 
-@dataclass(frozen=True, order=True)
-class Architecture:
+class Architecture(NamedTuple):
     number: int
     suffix: str = ""
     """`a` ties code to one architecture, `f` to one family."""
 
     @classmethod
-    def parse(cls, name: str) -> Self:
+    def parse(cls, name: str) -> "Architecture":
         match = _NAME.fullmatch(name)
         if match is None:
             raise ValueError(f"{name!r} is not an architecture such as sm_86")

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from kernelcheck.vocabulary.architecture import Architecture
 from kernelcheck.vocabulary.hosts import Host
@@ -66,8 +67,7 @@ class HipLimits(Limits):
     architecture: str | None = None
 
 
-@dataclass(frozen=True)
-class Extensions:
+class Extensions(NamedTuple):
     """OpenCL extensions that a device is known to have or to lack. Any other is unknown."""
 
     present: frozenset[str] = frozenset()
@@ -80,7 +80,7 @@ class Extensions:
 
 @dataclass(frozen=True, kw_only=True)
 class OpenclLimits(Limits):
-    extensions: Extensions = Extensions()
+    extensions: Extensions = field(default_factory=Extensions)
     driver_shared_bytes: int = 0
     """What the driver's compiler puts ahead of a kernel's own buffers, before alignment."""
     driver_lowers_thread_limit: bool = False

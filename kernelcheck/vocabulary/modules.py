@@ -1,7 +1,7 @@
 """What a file holds, whatever its format."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from enum import Enum, StrEnum, auto
 from typing import NamedTuple
 
@@ -69,12 +69,11 @@ class Packed(NamedTuple):
     unpacked_bytes: int
 
 
-@dataclass(frozen=True)
-class Image:
+class Image(NamedTuple):
     """One form of a program's code."""
 
     kind: CodeKind
-    text: str = field(default="", repr=False)
+    text: str = ""
     architecture: Architecture | None = None
     usages: tuple[Usage, ...] = ()
     """The figures that machine code records about itself. Text has to be compiled for them."""
@@ -86,9 +85,9 @@ class Image:
     provenance: Provenance = Provenance.MODULE
     folder: str | None = None
     """Of a source file on disk, which includes the headers beside it."""
-    code: bytes = field(default=b"", repr=False, compare=False)
+    code: bytes = b""
     """A cubin itself, kept only to be given to a driver."""
-    packed: Packed | None = field(default=None, compare=False)
+    packed: Packed | None = None
 
 
 @dataclass(frozen=True)

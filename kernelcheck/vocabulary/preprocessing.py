@@ -1,13 +1,12 @@
 """What a source file's preprocessor is given."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 SOURCE_STEM = "kernelcheck_input"
 """What compilers are told that the source is called, whatever its own name."""
 
 
-@dataclass(frozen=True)
-class Preprocessing:
+class Preprocessing(NamedTuple):
     """Every path is absolute. With nothing set, only the compiler's own headers can be read."""
 
     defines: tuple[tuple[str, str], ...] = ()

@@ -5,7 +5,6 @@ An entry's header says what it is for, so an image is left packed until it is kn
 
 import struct
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from functools import cache, partial
 from typing import NamedTuple
 
@@ -91,7 +90,7 @@ def _image(entry: _Entry, payload: Callable[[], Region], unpacked_bytes: int) ->
 
             image = read_ptx(payload().text())
         # The driver goes by the entry, and only that records an `f`.
-        return replace(image, architecture=architecture)
+        return image._replace(architecture=architecture)
 
     return Image(kind, architecture=architecture, packed=Packed(unpack, unpacked_bytes))
 
