@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from kernelcheck.diagnosis.api import explain
     from kernelcheck.retuning.api import retune
     from kernelcheck.scanning.api import scan
+    from kernelcheck.vocabulary.convolutions import Convolution
     from kernelcheck.vocabulary.diagnoses import Diagnosis
     from kernelcheck.vocabulary.errors import InputError, KernelcheckError, RepairError, UsageError
     from kernelcheck.vocabulary.findings import Finding, Rule, Severity
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
     from kernelcheck.vocabulary.scans import KernelReport, ScanReport, Verdict
 
 __all__ = [
+    "Convolution",
     "Diagnosis",
     "Finding",
     "InputError",
@@ -38,6 +40,7 @@ __all__ = [
 # Imported on first use, so that `--help` and the worker processes start quickly.
 _HOMES = {
     "diagnosis.api": ("explain",),
+    "vocabulary.convolutions": ("Convolution",),
     "vocabulary.diagnoses": ("Diagnosis",),
     "retuning.api": ("retune",),
     "scanning.api": ("scan",),

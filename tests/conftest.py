@@ -7,8 +7,8 @@ from hypothesis import settings
 from kernelcheck.cli.main import main
 from kernelcheck.compilers.cuda import toolkits
 from kernelcheck.devices import database
+from kernelcheck.retuning.workers import kept_running
 from kernelcheck.support.cache import FOLDER_VARIABLE
-from kernelcheck.support.processes import PROCESSES
 from tests.builders import cuda_driver
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -33,7 +33,7 @@ def _wheels_alone():
 @pytest.fixture(scope="session", autouse=True)
 def _shared_workers(tmp_path_factory):
     """Keep the workers from test to test, and the user's own cache and profiles out of them all."""
-    with pytest.MonkeyPatch.context() as monkeypatch, PROCESSES:
+    with pytest.MonkeyPatch.context() as monkeypatch, kept_running():
         monkeypatch.setenv(FOLDER_VARIABLE, str(tmp_path_factory.mktemp("cache")))
         monkeypatch.setenv(database.FOLDER_VARIABLE, str(tmp_path_factory.mktemp("config")))
         yield
@@ -78,6 +78,24 @@ def write(tmp_path):
         return path
 
     return write_file
+
+
+@pytest.fixture
+def small_device(write):
+    """A profile with these limits, and otherwise those of a GTX 1080 or an Adreno."""
+
+    def profile(shared_bytes=32768, threads=1024, api="opencl", **others):
+        limits = {
+            "shared_bytes_per_block": shared_bytes,
+            "max_threads_per_block": threads,
+            **others,
+        }
+        base = "gtx-1080" if api == "cuda" else "adreno-650"
+        lines = [f"{api}.{key} = {value}" for key, value in limits.items()]
+        text = "\n".join(["format_version = 1", f'extends = "{base}"', *lines])
+        return write(f"small-{shared_bytes}-{threads}.toml", text)
+
+    return profile
 
 
 @pytest.fixture

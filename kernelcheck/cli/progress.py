@@ -1,4 +1,4 @@
-"""A progress bar for compiler runs, on a terminal only."""
+"""A progress bar, on a terminal only."""
 
 import sys
 from collections.abc import Callable, Iterator
@@ -6,7 +6,9 @@ from contextlib import ExitStack, contextmanager
 
 
 @contextmanager
-def progress_bar() -> Iterator[Callable[[int, int], None] | None]:
+def progress_bar(
+    work: str = "compiling", unit: str = "run"
+) -> Iterator[Callable[[int, int], None] | None]:
     if not (sys.stderr and sys.stderr.isatty()):
         yield None
         return
@@ -18,9 +20,7 @@ def progress_bar() -> Iterator[Callable[[int, int], None] | None]:
             if bar is None:
                 from tqdm import tqdm
 
-                bar = stack.enter_context(
-                    tqdm(desc="compiling", total=total, unit="run", leave=False)
-                )
+                bar = stack.enter_context(tqdm(desc=work, total=total, unit=unit, leave=False))
             bar.update(done - bar.n)
 
         yield report

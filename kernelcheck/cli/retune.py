@@ -1,25 +1,92 @@
 """`kernelcheck retune`."""
 
 import argparse
+import re
+from dataclasses import fields
 
 from kernelcheck.cli.common import Exit, add_device_option, add_format_option, show
+from kernelcheck.cli.progress import progress_bar
+from kernelcheck.vocabulary.errors import UsageError
 
-SUMMARY = "reschedule the convolutions that overflow, prove the result and export it"
+SUMMARY = "reschedule the functions that do not fit, prove the result and export it"
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("input", metavar="INPUT", help="a TVM IRModule, from tvm.ir.save_json")
+    parser.add_argument(
+        "input",
+        nargs="?",
+        metavar="INPUT",
+        help="TVM IR, from tvm.ir.save_json, or as TVMScript in a .py file, which is run",
+    )
     add_device_option(parser, required=True)
     parser.add_argument(
-        "--output", required=True, metavar="PATH", help="a library (.so), a .tar, or IR (.json)"
+        "--output",
+        required=True,
+        metavar="PATH",
+        help="a library (.so), a .tar, or IR (.json, .py)",
     )
     parser.add_argument(
         "--api",
         choices=("cuda", "opencl"),
-        help="default: the IR's own target, or else CUDA if every device has it",
+        help="default: the input's own target, or else CUDA if every device has it",
     )
     parser.add_argument("--host", help="the target's processor (x86_64, aarch64) or LLVM triple")
+    parser.add_argument(
+        "--measure", action="store_true", help="time the best few on this machine's device"
+    )
+    parser.add_argument("--seed", type=int, default=0, help="for the search; default: 0")
+    parser.add_argument(
+        "--time-limit", type=float, metavar="SECONDS", help="for each step of TVM or a driver"
+    )
+    parser.add_argument("--no-cache", action="store_true", help="neither use nor keep results")
     add_format_option(parser)
+    _configure_shapes(parser)
+
+
+def _configure_shapes(parser: argparse.ArgumentParser) -> None:
+    from kernelcheck.vocabulary.convolutions import DTYPES, FUSIBLE, LAYOUTS
+
+    group = parser.add_argument_group("a convolution, in place of INPUT")
+    for name, description in {
+        "data": "the input's shape, such as 1x48x96x96",
+        "weight": "OIHW, or HWIO with channels last; if transposed, O and I change places",
+        "stride": "one number, or one for each axis",
+        "padding": "likewise, or those before each axis and then those after",
+        "dilation": "as for --stride",
+        "output-padding": "of a transposed convolution",
+    }.items():
+        group.add_argument(f"--{name}", type=_numbers, metavar="N[xN...]", help=description)
+    group.add_argument("--groups", type=int, metavar="N", help="default: as the shapes imply")
+    group.add_argument("--layout", type=str.upper, choices=LAYOUTS, help="default: channels first")
+    group.add_argument("--dtype", choices=DTYPES, help="default: float32")
+    group.add_argument("--transposed", action="store_true", default=None)
+    group.add_argument(
+        "--fuse",
+        dest="fused",
+        type=lambda text: re.split(r"[\s,]+", text.strip().lower()),
+        action="extend",
+        metavar="STEP[,STEP...]",
+        help=f"what follows it, in order: {', '.join(FUSIBLE)}",
+    )
+
+
+def _numbers(text: str) -> list[int]:
+    parts = re.split(r"\s*[xX,\u00d7]\s*|\s+", text.strip(" ()[],"))
+    if not all(re.fullmatch(r"[0-9]{1,10}", part) for part in parts):
+        raise argparse.ArgumentTypeError(f"{text!r} is not whole numbers, as in 1x48x96x96")
+    return list(map(int, parts))
+
+
+def _source(options: argparse.Namespace) -> object:
+    from kernelcheck.vocabulary.convolutions import Convolution
+
+    values = {each.name: getattr(options, each.name) for each in fields(Convolution)}
+    given = {name: value for name, value in values.items() if value is not None}
+    if options.input is not None and given:
+        raise UsageError("give either INPUT or a convolution's shapes, not both")
+    if options.input is None and not {"data", "weight"} <= given.keys():
+        raise UsageError("give INPUT, or a convolution's --data and --weight")
+    return Convolution(**given) if given else options.input
 
 
 def execute(options: argparse.Namespace) -> Exit:
@@ -27,8 +94,19 @@ def execute(options: argparse.Namespace) -> Exit:
     from kernelcheck.reports.retune_text import retune_text
     from kernelcheck.retuning.api import retune
 
-    report = retune(
-        options.input, options.device, options.output, api=options.api, host=options.host
-    )
+    time_limit = {} if options.time_limit is None else {"time_limit_seconds": options.time_limit}
+    with progress_bar("retuning", "function") as progress:
+        report = retune(
+            _source(options),
+            options.device,
+            options.output,
+            api=options.api,
+            host=options.host,
+            seed=options.seed,
+            measure=options.measure,
+            cache=not options.no_cache,
+            progress=progress,
+            **time_limit,
+        )
     show(retune_json(report) if options.format == "json" else [retune_text(report)])
     return Exit.FITS

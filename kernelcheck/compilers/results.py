@@ -2,7 +2,7 @@
 
 import importlib.util
 from dataclasses import asdict
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +21,7 @@ class Results:
     def __init__(self, session: Session) -> None:
         self._session = session
         self._keys: dict[Job, str | None] = {}
-        self._versions = cache(self._compiler_versions)
+        self._versions = cache(partial(compiler_versions, session))
 
     def load(self, job: Job) -> Measurement | None:
         key = self._keys[job] = self._key(job)
@@ -52,14 +52,15 @@ class Results:
             contents=[job.text.encode(), *(header.contents for header in headers if header)],
         )
 
-    def _compiler_versions(self, kind: CodeKind, may_use_nvcc: bool) -> object:
-        if kind is CodeKind.OPENCL_SOURCE:
-            return _libclang_version()
-        compilers = [*ptxas.installed(self._session)]
-        if kind is not CodeKind.PTX:
-            compilers += nvrtc.installed(self._session)
-            compilers += nvcc.installed(self._session) if may_use_nvcc else ()
-        return [(each.name, each.version, each.size_bytes) for each in compilers]
+
+def compiler_versions(session: Session, kind: CodeKind, may_use_nvcc: bool) -> object:
+    if kind is CodeKind.OPENCL_SOURCE:
+        return _libclang_version()
+    compilers = [*ptxas.installed(session)]
+    if kind is not CodeKind.PTX:
+        compilers += nvrtc.installed(session)
+        compilers += nvcc.installed(session) if may_use_nvcc else ()
+    return [(each.name, each.version, each.size_bytes) for each in compilers]
 
 
 def _libclang_version() -> list[str]:

@@ -108,7 +108,7 @@ def _opencl_target(devices: list[OpenclLimits]) -> Target:
         "kind": "opencl",
         **_shared_options(devices, *[LARGE_WORK_GROUP] * is_lowered),
     }
-    options["max_shared_memory_per_block"] = _least(map(_usable_local_bytes, devices))
+    options["max_shared_memory_per_block"] = _least(d.usable_shared_bytes for d in devices)
     parameter_bytes = _least(d.older_driver_parameter_bytes or d.parameter_bytes for d in devices)
     options["max_function_args"] = parameter_bytes and parameter_bytes // _POINTER_BYTES
 
@@ -122,12 +122,6 @@ def _opencl_target(devices: list[OpenclLimits]) -> Target:
         if not all(name in limits.extensions.present for limits in devices):
             notes.append(f"Avoid {word}: not every device is known to have {name}.")
     return _target(Api.OPENCL, options, (), notes)
-
-
-def _usable_local_bytes(limits: OpenclLimits) -> int | None:
-    """Less what the driver adds, padded for the widest vector that TVM uses."""
-    padded = limits.driver_shared_bytes + -limits.driver_shared_bytes % 16
-    return limits.shared_bytes_per_block and max(limits.shared_bytes_per_block - padded, 0)
 
 
 def _hip_target(devices: list[HipLimits]) -> Target:

@@ -16,6 +16,10 @@ class AbsentError(KernelcheckError):
     """There is nothing to ask: no bindings, driver, platform or device. That is no failure."""
 
 
+class UnfitError(KernelcheckError):
+    """This device cannot run the kernel. Another may."""
+
+
 def query(api: Api, time_limit_seconds: float) -> tuple[list[Answers], DriverStatus]:
     with Worker() as worker:
         try:

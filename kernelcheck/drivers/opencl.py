@@ -1,65 +1,101 @@
-"""Run kernels on an OpenCL device of this machine."""
+"""Run and time kernels on an OpenCL device of this machine."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import cache
+from math import prod
 from typing import Any
 
 import numpy as np
 import pyopencl as cl
 from numpy.typing import NDArray
 
-from kernelcheck.drivers.access import AbsentError
-from kernelcheck.drivers.opencl_devices import all_devices
-from kernelcheck.drivers.pocl import is_pocl, name_the_processor
-from kernelcheck.vocabulary.errors import UsageError, install_command
+from kernelcheck.drivers.access import AbsentError, UnfitError
+from kernelcheck.drivers.opencl_devices import all_devices, context_of
+from kernelcheck.drivers.pocl import is_pocl
+from kernelcheck.drivers.stopwatch import seconds_per_run
+from kernelcheck.vocabulary.answers import RunningDevice
 from kernelcheck.vocabulary.launches import KernelCall
+
+_Arrays = Sequence[NDArray[Any]]
 
 _GUARD = np.full(4096, 0xA5, np.uint8)
 
 
-def device_name() -> str:
-    device = _device()
-    return "PoCL" if is_pocl(device) else device.name.strip()
+class Runs:
+    @staticmethod
+    def devices() -> list[RunningDevice]:
+        """PoCL first: its local memory is large enough for kernels that fit no GPU."""
+        try:
+            found = list(enumerate(all_devices()))
+        except (AbsentError, cl.Error):
+            return []
+        found.sort(key=lambda pair: (not is_pocl(pair[1]), -pair[1].local_mem_size))
+        return [
+            RunningDevice(
+                n, "PoCL" if is_pocl(d) else d.name.strip(), "cl_khr_fp16" in d.extensions
+            )
+            for n, d in found
+        ]
+
+    @staticmethod
+    def run(
+        number: int, calls: Sequence[KernelCall], arrays: _Arrays, is_brief: bool = False
+    ) -> list[NDArray[Any]]:
+        """What `arrays` hold after the calls."""
+        # PoCL takes longer to optimise a brief kernel than to run it.
+        options = ["-cl-opt-disable"] * (is_brief and is_pocl(all_devices()[number]))
+        guarded = [np.concatenate([array.ravel().view(np.uint8), _GUARD]) for array in arrays]
+        buffers = _uploaded(number, guarded)
+        _launcher(number, calls, buffers, *options)()
+        results = []
+        for array, data, buffer in zip(arrays, guarded, buffers, strict=True):
+            cl.enqueue_copy(_queue(number), data, buffer)
+            if not np.array_equal(data[array.nbytes :], _GUARD):
+                raise IndexError("the kernel wrote past the end of a buffer")
+            results.append(data[: array.nbytes].view(array.dtype).reshape(array.shape))
+        return results
+
+    @staticmethod
+    def time(number: int, calls: Sequence[KernelCall], arrays: _Arrays) -> float:
+        launch = _launcher(number, calls, _uploaded(number, arrays))
+        return seconds_per_run(launch, _queue(number).finish)
 
 
-def run_kernels(calls: Sequence[KernelCall], arrays: Sequence[NDArray[Any]]) -> list[NDArray[Any]]:
-    """What `arrays` hold after the calls."""
-    context = cl.Context([_device()])
-    queue = cl.CommandQueue(context)
-    guarded = [np.concatenate([array.ravel().view(np.uint8), _GUARD]) for array in arrays]
+@cache
+def _queue(number: int) -> cl.CommandQueue:
+    return cl.CommandQueue(context_of(number))
+
+
+def _uploaded(number: int, arrays: _Arrays) -> list[cl.Buffer]:
+    if any(array.nbytes > all_devices()[number].max_mem_alloc_size for array in arrays):
+        raise UnfitError("a tensor is larger than the device's largest buffer")
     flags = cl.mem_flags.READ_WRITE | cl.mem_flags.COPY_HOST_PTR
-    buffers = [cl.Buffer(context, flags, hostbuf=data) for data in guarded]
-    for call in calls:
-        work_items = tuple(map(int, np.multiply(call.grid, call.block)))
-        _build(context, call)(queue, work_items, call.block, *(buffers[i] for i in call.buffers))
-
-    results = []
-    for array, data, buffer in zip(arrays, guarded, buffers, strict=True):
-        cl.enqueue_copy(queue, data, buffer)
-        if not np.array_equal(data[array.nbytes :], _GUARD):
-            raise IndexError("the kernel wrote past the end of a buffer")
-        results.append(data[: array.nbytes].view(array.dtype).reshape(array.shape))
-    return results
+    return [cl.Buffer(context_of(number), flags, hostbuf=array) for array in arrays]
 
 
-def _build(context: cl.Context, call: KernelCall) -> cl.Kernel:
-    device = context.devices[0]
-    kernel = cl.Kernel(cl.Program(context, call.source).build(options=["-w"]), call.kernel)
-    needed = kernel.get_work_group_info(cl.kernel_work_group_info.LOCAL_MEM_SIZE, device)
-    # PoCL does not check this, and overruns its own memory.
-    if needed > device.local_mem_size:
-        raise MemoryError(f"it needs {needed:,} B of local memory, of {device.local_mem_size:,} B")
-    return kernel
+def _launcher(
+    number: int, calls: Sequence[KernelCall], buffers: list[cl.Buffer], *options: str
+) -> Callable[[], None]:
+    kernels = [_build(context_of(number), call, ["-w", *options]) for call in calls]
+
+    def launch() -> None:
+        for kernel, call in zip(kernels, calls, strict=True):
+            work_items = tuple(map(int, np.multiply(call.grid, call.block)))
+            kernel(_queue(number), work_items, call.block, *(buffers[i] for i in call.buffers))
+
+    return launch
 
 
-def _device() -> cl.Device:
-    """PoCL if there is one: its local memory is large enough for kernels that fit no GPU."""
+def _build(context: cl.Context, call: KernelCall, options: list[str]) -> cl.Kernel:
+    device, asked = context.devices[0], cl.kernel_work_group_info
     try:
-        devices = all_devices()
-    except (AbsentError, cl.Error) as error:
-        raise UsageError(
-            "a repair is proved by running it, and this machine has no OpenCL device; on x86-64 "
-            f"Linux {install_command('opencl')} brings one, elsewhere install PoCL or a GPU driver"
-        ) from error
-    best = max(devices, key=lambda device: (is_pocl(device), device.local_mem_size))
-    name_the_processor(best)
-    return best
+        kernel = cl.Kernel(cl.Program(context, call.source).build(options), call.kernel)
+    except cl.Error as error:  # How NVIDIA's driver refuses too much local memory.
+        raise UnfitError(f"its driver does not build it: {error.routine} failed") from error
+    # PoCL does not check this, and overruns its own memory.
+    if kernel.get_work_group_info(asked.LOCAL_MEM_SIZE, device) > device.local_mem_size:
+        raise UnfitError("it needs more local memory than the device has")
+    is_too_wide = any(map(int.__gt__, call.block, device.max_work_item_sizes))
+    if is_too_wide or prod(call.block) > kernel.get_work_group_info(asked.WORK_GROUP_SIZE, device):
+        raise UnfitError("its work-group is larger than the device allows")
+    return kernel

@@ -79,7 +79,7 @@ def build(number: int, source: bytes, include_folders: Sequence[str]) -> DriverB
     os.environ["PYOPENCL_NO_CACHE"] = "1"  # It would keep a copy of every scanned program.
     import pyopencl as cl
 
-    context = _context(number)
+    context = context_of(number)
     (device,) = context.devices
     try:
         with warnings.catch_warnings(action="ignore"):
@@ -117,7 +117,7 @@ def _include_options(folders: Sequence[str]) -> list[str]:
 
 
 @cache
-def _context(number: int) -> "cl.Context":
+def context_of(number: int) -> "cl.Context":
     import pyopencl as cl
 
     from kernelcheck.drivers.pocl import name_the_processor

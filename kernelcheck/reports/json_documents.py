@@ -1,13 +1,13 @@
 """The JSON forms. Every key here is public, so each is written out and none is derived."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import fields
+from dataclasses import asdict, fields
 from json.encoder import encode_basestring_ascii as quoted
 from operator import attrgetter
 
 from kernelcheck.reports.json_text import Document, dump, encode
 from kernelcheck.vocabulary.findings import Finding
-from kernelcheck.vocabulary.repairs import Repair, RetuneReport, Schedule
+from kernelcheck.vocabulary.repairs import Repair, RetuneReport
 from kernelcheck.vocabulary.scans import (
     DeviceVerdict,
     Headroom,
@@ -141,19 +141,4 @@ def _finding(finding: Finding) -> Document:
 
 
 def _repair(repair: Repair) -> Document:
-    return {
-        "function": repair.function,
-        "findings": [_finding(finding) for finding in repair.findings],
-        "before": _schedule(repair.before),
-        "after": _schedule(repair.after),
-        "proof": {"method": repair.proof.method, "largest_error": repair.proof.largest_error},
-    }
-
-
-def _schedule(schedule: Schedule) -> Document:
-    return {
-        "tiling": [{"axis": split.axis, "factors": split.factors} for split in schedule.tiling],
-        "static_shared_bytes": schedule.static_shared_bytes,
-        "grid": schedule.grid,
-        "block": schedule.block,
-    }
+    return asdict(repair) | {"findings": [_finding(finding) for finding in repair.findings]}

@@ -4,17 +4,20 @@ import textwrap
 
 from kernelcheck.reports.terminal import counted, printable, table, wrapped
 from kernelcheck.vocabulary.launches import describe_sizes
-from kernelcheck.vocabulary.repairs import Repair, RetuneReport, Schedule
+from kernelcheck.vocabulary.repairs import Repair, RetuneReport, Schedule, Strategy, Timing
 
-_LEGEND = (
+_SPLITS = (
     "An output axis splits into blocks, virtual threads, threads and inner steps; a reduction axis "
-    "into rounds and steps. The new tiling was chosen by a model of memory traffic, and not timed."
+    "into rounds and steps."
 )
+_NOT_TIMED = "Tilings were chosen by a cost model, and not timed."
+_GENERIC = "generic schedule: a thread for each output; it is safe, and may be slow"
 
 
 def retune_text(report: RetuneReport) -> str:
     sections = [_repair_text(repair) for repair in report.repairs]
-    sections += [wrapped(_LEGEND)] if report.repairs else []
+    if tiled := [repair for repair in report.repairs if repair.strategy is Strategy.TILED]:
+        sections.append(wrapped(_SPLITS if tiled[0].timing else f"{_SPLITS} {_NOT_TIMED}"))
     sections += [wrapped(f"warning[{each.rule}] {each.message}") for each in report.warnings]
     summary = (
         f"Wrote {report.output} for {report.api.label}: {counted(len(report.repairs), 'function')} "
@@ -25,28 +28,42 @@ def retune_text(report: RetuneReport) -> str:
 
 
 def _repair_text(repair: Repair) -> str:
-    rows = [
-        [label, before, after]
-        for (label, before), (_, after) in zip(
-            _rows(repair.before), _rows(repair.after), strict=True
-        )
-    ]
-    proof = f"proof: {repair.proof.method}; largest relative error {repair.proof.largest_error:.1e}"
+    causes = [f"{finding.device}: {finding.reason}" for finding in repair.findings]
+    notes = [_GENERIC] * (repair.strategy is Strategy.GENERIC)
+    notes += [_timing_text(repair.timing)] if repair.timing else []
+    proof = repair.proof
+    notes.append(f"proof: {proof.method}; largest relative error {proof.largest_error:.1e}")
     return "\n".join(
         [
             printable(repair.function),
-            *(wrapped(f"{finding.device}: {finding.reason}", "  ") for finding in repair.findings),
-            textwrap.indent(table(rows, ["left"] * 3, ["", "before", "after"]), "  "),
-            wrapped(proof, "  "),
+            *(wrapped(cause, "  ") for cause in causes or ["it had no GPU schedule"]),
+            textwrap.indent(_comparison(repair), "  "),
+            *(wrapped(note, "  ") for note in notes),
         ]
     )
 
 
-def _rows(schedule: Schedule) -> list[tuple[str, str]]:
-    shared_bytes = schedule.static_shared_bytes
-    return [
-        *((f"split {s.axis}", ", ".join(map(str, s.factors))) for s in schedule.tiling),
-        ("grid", describe_sizes(schedule.grid)),
-        ("block", describe_sizes(schedule.block)),
-        ("shared memory", f"{shared_bytes:,} B ({shared_bytes:#x})"),
-    ]
+def _comparison(repair: Repair) -> str:
+    schedules = {"before": repair.before, "after": repair.after}
+    columns = {title: _cells(schedule) for title, schedule in schedules.items() if schedule}
+    labels = dict.fromkeys(label for cells in columns.values() for label in cells)
+    ordered = sorted(labels, key=lambda label: not label.startswith("split"))
+    rows = [[label, *(cells.get(label, "") for cells in columns.values())] for label in ordered]
+    return table(rows, ["left"] * (len(columns) + 1), ["", *columns])
+
+
+def _cells(schedule: Schedule) -> dict[str, str]:
+    cells = {f"split {s.axis}": ", ".join(map(str, s.factors)) for s in schedule.tiling}
+    cells |= {"grid": describe_sizes(schedule.grid), "block": describe_sizes(schedule.block)}
+    if (shared_bytes := schedule.static_shared_bytes) is not None:
+        cells["shared memory"] = f"{shared_bytes:,} B ({shared_bytes:#x})"
+    if schedule.registers is not None:
+        cells["registers"] = str(schedule.registers)
+    return cells | ({"kernels": str(schedule.kernels)} if schedule.kernels > 1 else {})
+
+
+def _timing_text(timing: Timing) -> str:
+    fastest, slowest = (f"{1e3 * timing.seconds[n]:.3g} ms" for n in (0, -1))
+    count = len(timing.seconds)
+    rivals = f", the fastest of {count} candidates; the slowest took {slowest}" * (count > 1)
+    return f"measured on {timing.device}: {fastest}{rivals}"

@@ -1,11 +1,27 @@
 """What passes to and from the TVM worker. IR travels as the text of `tvm.ir.save_json`."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
-from kernelcheck.retuning.tiling import Tiling, Workload
 from kernelcheck.vocabulary.architecture import Architecture
+from kernelcheck.vocabulary.convolutions import Convolution
 from kernelcheck.vocabulary.launches import Extent, Launch, Signature, as_extent
 from kernelcheck.vocabulary.modules import Api
+from kernelcheck.vocabulary.tilings import Tiling, Workload
+
+
+class SavedIr(NamedTuple):
+    text: str
+
+
+class Script(NamedTuple):
+    """TVMScript, which is Python and is run."""
+
+    text: str
+
+
+Source = SavedIr | Script | Convolution
 
 
 @dataclass(frozen=True)
@@ -14,6 +30,26 @@ class BuildTarget:
     architecture: Architecture | None = None
     host_triple: str | None = None
     """None keeps the IR's own host, or else takes this machine."""
+    limits: Mapping[str, str | int] = field(default_factory=dict)
+    """The options of a target that tell TVM's default schedules what the devices allow."""
+
+
+@dataclass(frozen=True)
+class Function:
+    """One that is to run on the GPU, taken out of its module so that it builds alone."""
+
+    name: str
+    ir: str
+    is_scheduled: bool
+    is_under_relax: bool = False
+    """If it has no schedule, TVM's own build would give it a default one."""
+
+
+@dataclass(frozen=True)
+class Prepared:
+    ir: str
+    target: BuildTarget
+    functions: tuple[Function, ...]
 
 
 @dataclass(frozen=True)
@@ -27,7 +63,6 @@ class Tensor:
 class HostCall:
     """One launch in a host function."""
 
-    function: str
     kernel: str
     signature: Signature
     launch: Launch
@@ -52,12 +87,27 @@ class GeneratedCode:
 
 @dataclass(frozen=True)
 class Recovered:
-    """A scheduled function, taken apart into what it computes and how it was tiled."""
+    """A function, taken apart into what it computes and how it was tiled."""
 
-    scheduled_ir: str
     plain_ir: str
+    workload: Workload | None
+    """None unless it has a sum over products, of fixed shapes."""
+    tiling: Tiling | None
+
+
+class Spread(NamedTuple):
+    """The generic schedule: a kernel for each stage, and a thread for each of its outputs."""
+
+    threads: int
+    max_blocks: int
+
+
+@dataclass(frozen=True)
+class Sample:
+    """A function that can be run: its symbolic sizes and its scalars have been given values."""
+
+    ir: str
     parameters: tuple[Tensor, ...]
-    workload: Workload
-    tiling: Tiling
-    dropped_guards: bool
-    """Whether `plain_ir` leaves out conditions that could change the result."""
+    is_specialised: bool
+    steps: int
+    """How many times its blocks run, all told."""

@@ -1,91 +1,76 @@
-"""Repair one function: search, compile, judge, prove."""
+"""Judge one function and, if it fails, repair it: recover, search, compile, time, prove."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import islice
 
-from kernelcheck.retuning import search, tiling
-from kernelcheck.retuning.exchange import BuildTarget, GeneratedCode, Recovered
-from kernelcheck.retuning.judging import judge, obstacles
-from kernelcheck.retuning.proof import prove
-from kernelcheck.retuning.tvm_worker import TvmWorker
-from kernelcheck.vocabulary.devices import Device
-from kernelcheck.vocabulary.errors import RepairError
-from kernelcheck.vocabulary.findings import Finding
-from kernelcheck.vocabulary.repairs import Repair, Schedule
-from kernelcheck.vocabulary.scans import ScanReport
+from kernelcheck.retuning.accounts import describe
+from kernelcheck.retuning.candidates import Candidate, Proposer
+from kernelcheck.retuning.exchange import Function, Recovered
+from kernelcheck.retuning.judging import Build, Judge, check_repairable
+from kernelcheck.retuning.proof import Prover
+from kernelcheck.retuning.timing import Stopwatch
+from kernelcheck.vocabulary.repairs import Repair, Strategy, Timing
+from kernelcheck.vocabulary.tilings import Tiling
 
-_MAX_COMPILED_CANDIDATES = 12
+_TIMED_CANDIDATES = 6
 
 
 @dataclass(frozen=True)
-class Build:
-    """A module's IR, the code that TVM generates from it, and the scan of that code."""
-
-    ir: str
-    code: GeneratedCode
-    report: ScanReport
-
-    def kernels_of(self, function: str) -> set[str]:
-        return {call.kernel for call in self.code.calls if call.function == function}
-
-    def findings_of(self, function: str) -> tuple[Finding, ...]:
-        kernels = self.kernels_of(function)
-        return tuple(finding for finding in obstacles(self.report) if finding.kernel in kernels)
+class Outcome:
+    ir: str | None = None
+    """None if the function stays as it was given."""
+    repair: Repair | None = None
+    tiling: Tiling | None = None
 
 
 @dataclass(frozen=True)
 class Repairer:
-    input_name: str
-    target: BuildTarget
-    devices: Sequence[Device]
-    tvm: TvmWorker
+    judge: Judge
+    seed: int = 0
+    stopwatch: Stopwatch | None = None
 
-    def build(self, ir: str) -> Build:
-        code = self.tvm.generate(ir, self.target)
-        return Build(ir, code, judge(self.input_name, code, self.target.api, self.devices))
+    def settle(self, function: Function) -> Outcome:
+        before = self._as_tvm_builds_it(function)
+        if before and not before.obstacles:
+            return Outcome(None if function.is_scheduled else before.ir)
+        if before:
+            check_repairable(before.obstacles)
+        recovered = self.judge.workers.tvm.recover(function.ir)
+        count = _TIMED_CANDIDATES if self.stopwatch else 1
+        candidates = Proposer(self.judge, self.seed).candidates(recovered, count)
+        return self.proved(function, before, recovered, candidates)
 
-    def repair(self, original: Build, function: str) -> tuple[str, Repair]:
-        """The function's new IR, and the account of it."""
-        recovered = self.tvm.recover(original.ir, function)
-        chosen, repaired = self._first_that_fits(recovered)
-        return repaired.ir, Repair(
-            function=function,
-            findings=original.findings_of(function),
-            before=_schedule(original, function, recovered.workload, recovered.tiling),
-            after=_schedule(repaired, function, recovered.workload, chosen),
-            proof=prove(recovered, repaired.ir, self.tvm),
+    def _as_tvm_builds_it(self, function: Function) -> Build | None:
+        if function.is_scheduled:
+            return self.judge.build(function.ir)
+        if not function.is_under_relax:
+            return None
+        ir = self.judge.workers.tvm.default_schedule(function.ir, self.judge.target)
+        return self.judge.build(ir) if ir else None
+
+    def proved(
+        self,
+        function: Function,
+        before: Build | None,
+        recovered: Recovered,
+        candidates: list[Candidate],
+    ) -> Outcome:
+        chosen, timing = self._chosen(candidates)
+        references = (recovered.plain_ir, function.ir) if function.is_scheduled else (function.ir,)
+        repair = Repair(
+            function=function.name,
+            findings=before.obstacles if before else (),
+            strategy=Strategy.TILED if chosen.tiling else Strategy.GENERIC,
+            before=describe(before.report, recovered.workload, recovered.tiling)
+            if before
+            else None,
+            after=describe(chosen.build.report, recovered.workload, chosen.tiling),
+            proof=Prover(self.judge.workers).prove(chosen.build.ir, *references),
+            timing=timing,
         )
+        return Outcome(chosen.build.ir, repair, chosen.tiling)
 
-    def _first_that_fits(self, recovered: Recovered) -> tuple[tiling.Tiling, Build]:
-        limits = [each for device in self.devices if (each := device.limits(self.target.api))]
-        candidates = search.fitting_tilings(recovered.workload, recovered.tiling, limits)
-        least_bytes = tiling.shared_bytes(recovered.workload, search.tightest(recovered.workload))
-        obstacle = (
-            "no tiling is within the limits on shared memory, threads and grid at once; "
-            f"the tightest needs {least_bytes:,} B of shared memory"
-        )
-        for candidate in islice(candidates, _MAX_COMPILED_CANDIDATES):
-            build = self.build(self.tvm.schedule(recovered.plain_ir, candidate))
-            remaining = obstacles(build.report)
-            if not remaining:
-                return candidate, build
-            obstacle = f"the last tiling tried still fails: {remaining[0].message}"
-        raise RepairError(obstacle)
-
-
-def _schedule(
-    build: Build, function: str, workload: tiling.Workload, chosen: tiling.Tiling
-) -> Schedule:
-    """Where a function has several kernels, the figures are those of the hungriest."""
-    kernels = [k for k in build.report.kernels if k.name in build.kernels_of(function)]
-    kernel = max(kernels, key=lambda each: each.static_shared_bytes or 0)
-    call = next(call for call in build.code.calls if call.kernel == kernel.name)
-    if kernel.static_shared_bytes is None or call.grid is None or call.block is None:
-        raise RepairError("its launch sizes are not constants")
-    return Schedule(
-        tiling=tiling.describe(workload, chosen),
-        static_shared_bytes=kernel.static_shared_bytes,
-        grid=call.grid,
-        block=call.block,
-    )
+    def _chosen(self, candidates: list[Candidate]) -> tuple[Candidate, Timing | None]:
+        if self.stopwatch is None:
+            return candidates[0], None
+        number, timing = self.stopwatch.fastest([each.build.ir for each in candidates])
+        return candidates[number], timing

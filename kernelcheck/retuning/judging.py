@@ -1,37 +1,87 @@
 """Generated code, put through the same compilers and rules as a scanned file."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 from kernelcheck.readers.tvm.device_modules import opencl_programs
-from kernelcheck.retuning.exchange import GeneratedCode
+from kernelcheck.retuning.exchange import BuildTarget, GeneratedCode
+from kernelcheck.retuning.workers import Workers
 from kernelcheck.scanning.modules import scan_modules
 from kernelcheck.scanning.request import Request
-from kernelcheck.vocabulary.devices import Device
+from kernelcheck.vocabulary.devices import Device, Limits
+from kernelcheck.vocabulary.errors import RepairError, UsageError
 from kernelcheck.vocabulary.findings import Finding, Rule, Severity
 from kernelcheck.vocabulary.modules import Api, CodeKind, Image, Kernel, Module, Program
 from kernelcheck.vocabulary.origins import Origin
 from kernelcheck.vocabulary.scans import ScanReport
 
+_RULES_OF_A_SCHEDULE = {
+    *(Rule.SHARED_MEMORY, Rule.THREADS_PER_BLOCK, Rule.BLOCK_SIZE, Rule.GRID_SIZE),
+    *(Rule.REGISTERS, Rule.PRIVATE_MEMORY),
+}
 
-def judge(name: str, code: GeneratedCode, api: Api, devices: Sequence[Device]) -> ScanReport:
+
+@dataclass(frozen=True)
+class Build:
+    """A function's IR, and the scan of the code that TVM generates from it."""
+
+    ir: str
+    report: ScanReport
+
+    @property
+    def obstacles(self) -> tuple[Finding, ...]:
+        return obstacles(self.report)
+
+    @property
+    def spills(self) -> tuple[Finding, ...]:
+        return tuple(each for each in self.report.findings if each.rule is Rule.REGISTER_SPILL)
+
+
+@dataclass(frozen=True)
+class Judge:
+    input_name: str
+    target: BuildTarget
+    devices: Sequence[Device]
+    workers: Workers
+
+    @property
+    def limits(self) -> list[Limits]:
+        return [each for device in self.devices if (each := device.limits(self.target.api))]
+
+    def build(self, ir: str) -> Build:
+        return Build(ir, self.scan(self.workers.tvm.generate(ir, self.target)))
+
+    def scan(self, code: GeneratedCode) -> ScanReport:
+        return self.scan_module(Module(_programs(code, self.target.api)))
+
+    def scan_module(self, module: Module) -> ScanReport:
+        request = Request(tuple(self.devices), session=self.workers.session)
+        return scan_modules({Origin(self.input_name): module}, request)
+
+
+def _programs(code: GeneratedCode, api: Api) -> tuple[Program, ...]:
     signatures = {call.kernel: call.signature for call in code.calls}
     kernels = tuple(
-        Kernel(
-            kernel, tuple(call.launch for call in code.calls if call.kernel == kernel), signature
-        )
-        for kernel, signature in signatures.items()
+        Kernel(name, tuple(call.launch for call in code.calls if call.kernel == name), signature)
+        for name, signature in signatures.items()
     )
     if api is Api.OPENCL:
-        programs = opencl_programs(code.source, kernels)
-    else:
-        programs = (Program(api, (Image(CodeKind.TVM_CUDA_SOURCE, code.source),), kernels),)
-    return scan_modules({Origin(name): Module(programs)}, Request(tuple(devices)))
+        return opencl_programs(code.source, kernels)
+    return (Program(api, (Image(CodeKind.TVM_CUDA_SOURCE, code.source),), kernels),)
 
 
-def obstacles(report: ScanReport) -> list[Finding]:
+def obstacles(report: ScanReport) -> tuple[Finding, ...]:
     """All but the warnings that a launch survives. Shared memory that may overflow is repaired."""
-    return [
+    return tuple(
         finding
         for finding in report.findings
         if finding.severity is not Severity.WARNING or finding.rule is Rule.SHARED_MEMORY
-    ]
+    )
+
+
+def check_repairable(findings: Sequence[Finding]) -> None:
+    for finding in findings:
+        if finding.severity is Severity.UNCHECKED:
+            raise UsageError(f"cannot tell what fits: {finding.message}; {finding.remedy}")
+        if finding.rule not in _RULES_OF_A_SCHEDULE:
+            raise RepairError(f"no schedule gets past [{finding.rule}] {finding.message}")

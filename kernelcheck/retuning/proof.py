@@ -1,127 +1,150 @@
-"""Run a rescheduled function on random inputs, and compare it with two references.
+"""Run a rescheduled function on random inputs, and compare it with independent references.
 
-The plain computation, run on the CPU, shares no loop with the new schedule. The original kernel
-is run as well, since a mistake in recovering that computation would be in both of the others.
+The plain computation, run on the CPU, shares no loop with the new schedule. Where that had to be
+recovered from a scheduled function the original runs too, since a mistake in recovering it would
+be in both of the others.
 """
 
-import json
 from collections.abc import Sequence
-from dataclasses import replace
-from typing import Any
+from contextlib import suppress
+from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
-from kernelcheck.readers.tvm.device_modules import split_opencl_source
-from kernelcheck.retuning.exchange import BuildTarget, Recovered, Tensor
-from kernelcheck.retuning.tvm_worker import TvmWorker
-from kernelcheck.support.worker import Worker, WorkerError
+from kernelcheck.drivers.access import UnfitError
+from kernelcheck.retuning.exchange import BuildTarget, Sample, Tensor
+from kernelcheck.retuning.samples import (
+    FILLINGS,
+    Arrays,
+    in_float32,
+    kernel_calls,
+    random_arrays,
+    with_intermediates,
+)
+from kernelcheck.retuning.workers import Workers
+from kernelcheck.support.worker import WorkerError
+from kernelcheck.vocabulary.answers import RunningDevice
 from kernelcheck.vocabulary.errors import RepairError
-from kernelcheck.vocabulary.launches import KernelCall
 from kernelcheck.vocabulary.modules import Api
 from kernelcheck.vocabulary.repairs import Proof
-
-_Arrays = list[NDArray[Any]]
-
-_DRIVER = "kernelcheck.drivers.opencl"
-_TIME_LIMIT_SECONDS = 600
 
 # Summing in another order moves a float32 result by about 1e-6 of the largest output. One term
 # lost from a sum of 10,000 moves it by about 1e-3.
 _TOLERANCE = 1e-4
+# A total kept in half rounds at every step, which over 10,000 of them comes to about 2e-2.
+_HALF_TOLERANCE = 5e-2
 
-# Signed inputs expose the most. A tail such as a variance's square root needs positive ones.
-_INPUT_RANGES = ((-1.0, 1.0), (0.1, 1.0))
+_BRIEF_STEPS = 500_000_000
+_ON_THE_CPU = "its schedule ran on the CPU through LLVM, one thread after another,"
 
 
-def prove(recovered: Recovered, repaired_ir: str, tvm: TvmWorker) -> Proof:
-    """Raises `RepairError` unless the repaired function gives the same numbers."""
-    inputs, reference = _reference(recovered, tvm)
-    with Worker() as driver:
-        device = driver.call(f"{_DRIVER}:device_name", time_limit_seconds=_TIME_LIMIT_SECONDS)
-        repaired = _run_on_device(repaired_ir, inputs, tvm, driver)
-        errors = [_compare(recovered, repaired, reference, "the plain computation")]
+@dataclass(frozen=True)
+class _Trial:
+    parameters: Sequence[Tensor]
+    inputs: Arrays
+    expected: Arrays
+
+    def outputs(self, arrays: Arrays) -> Arrays:
+        pairs = zip(self.parameters, arrays, strict=False)
+        return [array.astype(np.float64) for tensor, array in pairs if tensor.is_written]
+
+    @property
+    def is_telling(self) -> bool:
+        """An output that saturates to one value would match almost any kernel."""
+        outputs = self.outputs(self.expected)
+        may_be_constant = all(tensor.is_written for tensor in self.parameters)
+        is_varied = any(each.size < 2 or each.min() < each.max() for each in outputs)
+        return all(np.isfinite(each).all() for each in outputs) and (is_varied or may_be_constant)
+
+    def error(self, actual: Arrays, expected: Arrays, name: str, most: float = _TOLERANCE) -> float:
+        pairs = zip(self.outputs(actual), self.outputs(expected), strict=True)
+        errors = [np.abs(got - want).max() / (np.abs(want).max() or 1.0) for got, want in pairs]
+        largest = float(np.max(errors))
+        if not largest <= most:  # Written so that NaN fails.
+            raise RepairError(
+                f"the rescheduled kernel disagrees with {name} (relative error {largest:.2g})"
+            )
+        return largest
+
+
+@dataclass(frozen=True)
+class Prover:
+    workers: Workers
+
+    def prove(self, repaired_ir: str, plain_ir: str, original_ir: str | None = None) -> Proof:
+        """Raises `RepairError` unless the repaired function gives the same numbers."""
+        trial, devices = self._trial(plain_ir), self._devices()
+        sample = self.workers.tvm.sample(in_float32(repaired_ir))
+        results, device = self._run(sample, trial.inputs, devices)
+        errors = [trial.error(results, trial.expected, "the plain computation")]
         references = "the plain computation on the CPU"
-        try:
-            original = _run_on_device(recovered.scheduled_ir, inputs, tvm, driver)
-        except WorkerError as error:
-            if recovered.dropped_guards:
-                raise RepairError(
-                    f"its T.where conditions can only be checked by running it, and it does not "
-                    f"run on {device}: {error}"
-                ) from error
-        else:
-            errors.append(_compare(recovered, repaired, original, "the original kernel"))
+        if original_ir is not None:
+            original = self._run_original(original_ir, trial.inputs, devices)
+            errors.append(trial.error(results, original, "the original kernel"))
             references = f"the original kernel and {references}"
-    is_widened = _in_float32(recovered.plain_ir) != recovered.plain_ir
-    form = "OpenCL form, with float32 for float16," if is_widened else "OpenCL form"
-    return Proof(
-        method=f"its {form} ran on {device} against {references}", largest_error=max(errors)
-    )
 
+        method = f"its OpenCL form ran on {device.name}" if device else _ON_THE_CPU
+        method += f" against {references}"
+        if sample.is_specialised:
+            method += ", at one value of each symbolic size"
+        if in_float32(repaired_ir) != repaired_ir:
+            method += ", with float32 for float16"
+            if (error := self._error_in_half(repaired_ir, trial, devices)) is not None:
+                method += f", and then in float16 itself, to {error:.1e}"
+        return Proof(method=method, largest_error=max(errors))
 
-def _reference(recovered: Recovered, tvm: TvmWorker) -> tuple[_Arrays, _Arrays]:
-    for low, high in _INPUT_RANGES:
-        generator = np.random.default_rng(0)
-        inputs = [_fill(tensor, generator, low, high) for tensor in recovered.parameters]
-        results = tvm.run_on_cpu(_in_float32(recovered.plain_ir), inputs)
-        outputs = _outputs(recovered, results)
-        # An output that saturates to one value would match almost any kernel.
-        if all(np.isfinite(out).all() and (out.size == 1 or np.ptp(out) > 0) for out in outputs):
-            return inputs, results
-    raise RepairError("random inputs give it no finite, varied output, so no repair can be proved")
+    def _devices(self) -> list[RunningDevice]:
+        try:
+            return self.workers.opencl.devices()
+        except WorkerError:  # PyOpenCL is not installed, or a driver is broken.
+            return []
 
-
-def _fill(tensor: Tensor, generator: np.random.Generator, low: float, high: float) -> NDArray[Any]:
-    if tensor.dtype == "float16":
-        tensor = replace(tensor, dtype="float32")
-    if tensor.dtype not in ("float32", "float64", "bool") and "int" not in tensor.dtype:
-        raise RepairError(f"it has a {tensor.dtype} tensor, which OpenCL cannot run for the proof")
-    if "float" not in tensor.dtype:
-        return generator.integers(0 if "uint" in tensor.dtype else -8, 8, tensor.shape).astype(
-            tensor.dtype
-        )
-    if tensor.is_written:
-        return np.full(tensor.shape, np.nan, tensor.dtype)  # Shows an element that is left out.
-    return generator.uniform(low, high, tensor.shape).astype(tensor.dtype)
-
-
-def _in_float32(ir: str) -> str:
-    """PoCL has no half arithmetic, and a tiling is the same in either type."""
-    if '"float16"' not in ir:
-        return ir
-    document = json.loads(ir)
-    for node in document["nodes"]:
-        if node["type"] == "ir.PrimType" and node["data"]["dtype"] == "float16":
-            node["data"]["dtype"] = "float32"
-    return json.dumps(document)
-
-
-def _run_on_device(ir: str, inputs: _Arrays, tvm: TvmWorker, driver: Worker) -> _Arrays:
-    code = tvm.generate(_in_float32(ir), BuildTarget(Api.OPENCL))
-    sources = split_opencl_source(code.source)
-    calls = []
-    for call in code.calls:
-        if call.buffers is None or call.grid is None or call.block is None:
-            raise WorkerError(f"{call.kernel} is launched with values that are not constants")
-        name = call.kernel
-        calls.append(KernelCall(name, sources[name], call.buffers, call.grid, call.block))
-    arrays = [*inputs, *(np.zeros(tensor.shape, tensor.dtype) for tensor in code.intermediates)]
-    run = f"{_DRIVER}:run_kernels"
-    return list(driver.call(run, calls, arrays, time_limit_seconds=_TIME_LIMIT_SECONDS))
-
-
-def _outputs(recovered: Recovered, arrays: Sequence[NDArray[Any]]) -> _Arrays:
-    pairs = zip(recovered.parameters, arrays, strict=False)
-    return [array.astype(np.float64) for tensor, array in pairs if tensor.is_written]
-
-
-def _compare(recovered: Recovered, actual: _Arrays, expected: _Arrays, reference: str) -> float:
-    pairs = zip(_outputs(recovered, actual), _outputs(recovered, expected), strict=True)
-    errors = [np.abs(got - want).max() / (np.abs(want).max() or 1.0) for got, want in pairs]
-    largest = float(np.max(errors))
-    if not largest <= _TOLERANCE:  # Written so that NaN fails.
+    def _trial(self, plain_ir: str) -> _Trial:
+        plain = self.workers.tvm.sample(in_float32(plain_ir))
+        for filling in FILLINGS:
+            inputs = random_arrays(plain.parameters, filling)
+            trial = _Trial(plain.parameters, inputs, self.workers.tvm.run_on_cpu(plain.ir, inputs))
+            if trial.is_telling:
+                return trial
         raise RepairError(
-            f"the rescheduled kernel disagrees with {reference} (relative error {largest:.2g})"
+            "random inputs give it no finite, varied output, so no repair can be proved"
         )
-    return largest
+
+    def _run(
+        self, sample: Sample, inputs: Arrays, devices: Sequence[RunningDevice]
+    ) -> tuple[Arrays, RunningDevice | None]:
+        return self._on_a_device(sample, inputs, devices) or (
+            self.workers.tvm.run_on_cpu(sample.ir, inputs),
+            None,
+        )
+
+    def _on_a_device(
+        self, sample: Sample, inputs: Arrays, devices: Sequence[RunningDevice]
+    ) -> tuple[Arrays, RunningDevice] | None:
+        """The first that it fits."""
+        if devices:
+            code = self.workers.tvm.generate(sample.ir, BuildTarget(Api.OPENCL))
+            calls, arrays = kernel_calls(code), with_intermediates(inputs, code)
+            is_brief = sample.steps < _BRIEF_STEPS
+            for device in devices:
+                with suppress(UnfitError):
+                    return self.workers.opencl.run(device.number, calls, arrays, is_brief), device
+        return None
+
+    def _run_original(self, ir: str, inputs: Arrays, devices: Sequence[RunningDevice]) -> Arrays:
+        sample = self.workers.tvm.sample(in_float32(ir))
+        try:
+            return self._run(sample, inputs, devices)[0]
+        except WorkerError:  # It need not have an OpenCL form, as with dynamic shared memory.
+            return self.workers.tvm.run_on_cpu(sample.ir, inputs)
+
+    def _error_in_half(
+        self, ir: str, trial: _Trial, devices: Sequence[RunningDevice]
+    ) -> float | None:
+        if not (able := [device for device in devices if device.has_float16]):
+            return None
+        sample = self.workers.tvm.sample(ir)
+        pairs = zip(trial.inputs, sample.parameters, strict=True)
+        run = self._on_a_device(sample, [array.astype(t.dtype) for array, t in pairs], able)
+        name = "the plain computation in float16"
+        return run and trial.error(run[0], trial.expected, name, _HALF_TOLERANCE)

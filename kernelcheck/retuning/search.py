@@ -1,93 +1,94 @@
-"""Tighten the tiling that failed, cheapest first, until it fits by arithmetic alone."""
+"""Find the tilings that fit by arithmetic and that the model likes best. Nothing is compiled.
 
-import heapq
-import operator
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
-from itertools import islice
+It is simulated annealing, since limits make cliffs that a plain descent stops at.
+"""
 
-from kernelcheck.retuning.cost import traffic_cost
-from kernelcheck.retuning.tiling import Split, Tiling, Workload, grid, shared_bytes
-from kernelcheck.vocabulary.devices import Limits
-from kernelcheck.vocabulary.launches import Extent
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from math import exp, log, log2
+from random import Random
 
-# A tiling is given up once this many cheaper ones are at least as small in every way. Without
-# that, a very tight limit sends the search through every tiling there is.
-_MAX_BETTER_RIVALS = 2
+from kernelcheck.retuning.budget import Budget
+from kernelcheck.retuning.cost import Gpu, modelled_cost
+from kernelcheck.retuning.moves import Space
+from kernelcheck.vocabulary.tilings import Split, Tiling, Workload
 
+_WALKS = 2
+_STEPS = 2000
+_LEAST_DIFFERENCE = 3  # In doublings and halvings. Near twins would teach a stopwatch nothing.
+_HOTTEST, _COLDEST = 0.3, 0.01  # As scores are logarithms, these are shares of the cost.
 
-def fitting_tilings(
-    workload: Workload, failed: Tiling, limits: Sequence[Limits]
-) -> Iterator[Tiling]:
-    """Candidates to compile. Ask for the next only if the last did not fit after all.
-
-    Each has a smaller footprint than the one before, since the formula leaves out padding.
-    An unknown limit prunes nothing here: the scan of the generated code reports it.
-    """
-    ceiling_bytes = None
-    queue, seen = [(0, failed)], {failed}
-    rivals: list[tuple[int, ...]] = []
-    while queue:
-        _, tiling = heapq.heappop(queue)
-        footprint_bytes = shared_bytes(workload, tiling)
-        demands = (footprint_bytes, *tiling.block)
-        # Tightening only adds blocks, so a grid that is too large is a dead end.
-        if _is_outdone(demands, rivals) or not _grid_fits(grid(workload, tiling), limits):
-            continue
-        rivals.append(demands)
-        is_smaller = ceiling_bytes is None or footprint_bytes < ceiling_bytes
-        if is_smaller and all(_block_fits(tiling, footprint_bytes, each) for each in limits):
-            yield tiling
-            ceiling_bytes = footprint_bytes
-        for tighter in set(_one_step_tighter(workload, tiling)) - seen:
-            seen.add(tighter)
-            heapq.heappush(queue, (traffic_cost(workload, tighter), tighter))
+# The tiling that failed was often tuned on hardware, and so knows things that the model does not.
+# To halve or double one of its factors, a rival must be this much cheaper.
+_PRICE_OF_A_CHANGE = 0.05
+_PRICE_OF_EXCESS = 2.0
+# The model trusts a cache to hold what is not in shared memory, and knows nothing of its size.
+_PRICE_OF_NOT_SHARING = 0.3
 
 
-def tightest(workload: Workload) -> Tiling:
-    return Tiling((Split(1, 1, 1),) * len(workload.spatial), (1,) * len(workload.reduction))
+@dataclass
+class _Search:
+    space: Space
+    budget: Budget
+    gpus: Sequence[Gpu]
+    failed: Tiling | None
+    scores: dict[Tiling, float] = field(default_factory=dict)
+    fitting: dict[Tiling, float] = field(default_factory=dict)
+
+    def walk(self, tiling: Tiling, random: Random) -> None:
+        score = self._score(tiling)
+        for step in range(_STEPS):
+            temperature = _HOTTEST * (_COLDEST / _HOTTEST) ** (step / _STEPS)
+            rival = self.space.moved(tiling, random)
+            rival_score = self._score(rival)
+            if rival_score <= score or random.random() < exp((score - rival_score) / temperature):
+                tiling, score = rival, rival_score
+
+    def _score(self, tiling: Tiling) -> float:
+        if tiling not in self.scores:
+            score = log(modelled_cost(self.space.workload, tiling, self.gpus))
+            score += _PRICE_OF_NOT_SHARING * len(tiling.unshared)
+            score += _PRICE_OF_A_CHANGE * _distance(tiling, self.failed or tiling)
+            launched, excess = self._launched(tiling)
+            if excess or not self.space.holds(tiling):
+                score += _PRICE_OF_EXCESS * excess + _HOTTEST
+            else:
+                self.fitting[launched] = score
+            self.scores[tiling] = score
+        return self.scores[tiling]
+
+    def _launched(self, tiling: Tiling) -> tuple[Tiling, float]:
+        """How its sizes are dealt to x, y and z costs nothing, so that changes only if it must."""
+        excess = self.budget.excess(self.space.workload, tiling)
+        if not excess or self.space.is_template:
+            return tiling, excess
+        other = tiling._replace(is_flat=not tiling.is_flat)
+        other_excess = self.budget.excess(self.space.workload, other)
+        return (other, other_excess) if other_excess < excess else (tiling, excess)
 
 
-def _is_outdone(demands: tuple[int, ...], rivals: list[tuple[int, ...]]) -> bool:
-    better = (rival for rival in reversed(rivals) if all(map(operator.le, rival, demands)))
-    return len(list(islice(better, _MAX_BETTER_RIVALS))) == _MAX_BETTER_RIVALS
+def best_tilings(
+    space: Space, budget: Budget, gpus: Sequence[Gpu], failed: Tiling | None, seed: int, count: int
+) -> list[Tiling]:
+    """Best first, and no two alike. Empty if none was found that fits."""
+    search, random = _Search(space, budget, gpus, failed), Random(seed)
+    for _ in range(_WALKS):
+        search.walk(failed or smallest(space.workload), random)
+    best: list[Tiling] = []
+    for tiling in sorted(search.fitting, key=lambda tiling: (search.fitting[tiling], tiling)):
+        if len(best) < count and all(_distance(tiling, b) >= _LEAST_DIFFERENCE for b in best):
+            best.append(tiling)
+    return best
 
 
-def _grid_fits(sizes: Extent, limits: Sequence[Limits]) -> bool:
-    return all(_within_each(sizes, each.max_grid) for each in limits)
+def smallest(workload: Workload) -> Tiling:
+    return Tiling((Split(),) * len(workload.spatial), (1,) * len(workload.reduction))
 
 
-def _block_fits(tiling: Tiling, footprint_bytes: int, limits: Limits) -> bool:
-    return (
-        _within(footprint_bytes, limits.shared_bytes_per_block)
-        and _within(tiling.threads, limits.max_threads_per_block)
-        and _within_each(tiling.block, limits.max_block)
-    )
+def _distance(one: Tiling, other: Tiling) -> float:
+    """In doublings and halvings."""
+    return sum(abs(log2(a / b)) for a, b in zip(_factors(one), _factors(other), strict=True))
 
 
-def _within(size: int, limit: int | None) -> bool:
-    return limit is None or size <= limit
-
-
-def _within_each(sizes: Extent, limits: Extent | None) -> bool:
-    return limits is None or all(map(_within, sizes, limits))
-
-
-def _one_step_tighter(workload: Workload, tiling: Tiling) -> Iterator[Tiling]:
-    for index, (axis, inner) in enumerate(zip(workload.reduction, tiling.reduction, strict=True)):
-        if inner > 1:
-            reduction = list(tiling.reduction)
-            reduction[index] = _next_divisor_below(inner, axis.extent)
-            yield replace(tiling, reduction=tuple(reduction))
-    for index, (axis, split) in enumerate(zip(workload.spatial, tiling.spatial, strict=True)):
-        for part, factor in vars(split).items():
-            if factor > 1:
-                # Keep the tile a divisor of the axis, so that no block needs a bounds check.
-                room = -(-axis.extent // (split.tile // factor))
-                spatial = list(tiling.spatial)
-                spatial[index] = replace(split, **{part: _next_divisor_below(factor, room)})
-                yield replace(tiling, spatial=tuple(spatial))
-
-
-def _next_divisor_below(factor: int, extent: int) -> int:
-    return next(smaller for smaller in range(factor - 1, 0, -1) if extent % smaller == 0)
+def _factors(tiling: Tiling) -> list[int]:
+    return [*(factor for split in tiling.spatial for factor in split), *tiling.reduction]

@@ -118,7 +118,7 @@ def check_block(case: Case, launch: Launch) -> Iterator[Problem]:
         return
     for axis, size, limit in zip("xyz", launch.block, case.limits.max_block, strict=True):
         if isinstance(size, int) and size > limit:
-            remedy = f"move {case.threads_word} to another axis, or use fewer"
+            remedy = case.or_retune(f"move {case.threads_word} to another axis, or use fewer")
             yield _past_axis(Rule.BLOCK_SIZE, case.block_word, axis, size, limit, remedy)
 
 
@@ -132,7 +132,7 @@ def check_grid(case: Case, launch: Launch) -> Iterator[Problem]:
     remedy = "bind that loop to blockIdx.x, or give each block more work"
     for axis, size, limit in zip("xyz", launch.grid, case.limits.max_grid, strict=True):
         if isinstance(size, int) and size > limit:
-            yield _past_axis(Rule.GRID_SIZE, "grid", axis, size, limit, remedy)
+            yield _past_axis(Rule.GRID_SIZE, "grid", axis, size, limit, case.or_retune(remedy))
         elif size is Unfixed.SYMBOLIC and axis != "x":
             reason = f"its grid in {axis} depends on a tensor's shape, and fails past {limit:,}"
             remedy_or_bound = f"if shapes can grow that far, {remedy}"

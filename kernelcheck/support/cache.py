@@ -25,7 +25,7 @@ _RESULT_MAKERS = ("compilers", "readers", "vocabulary")
 
 def key_of(*parts: object, contents: Iterable[bytes] = ()) -> str:
     """`parts` are compared by their `repr`, so a set must be sorted first."""
-    return _digest(chain([ascii((_own_version(), parts)).encode()], contents))
+    return _digest(chain([ascii((code_version(*_RESULT_MAKERS), parts)).encode()], contents))
 
 
 def _digest(contents: Iterable[bytes]) -> str:
@@ -39,9 +39,9 @@ def _digest(contents: Iterable[bytes]) -> str:
 
 
 @cache
-def _own_version() -> str:
+def code_version(*packages: str) -> str:
     """The code itself, since a version number stays the same between two commits."""
-    paths = sorted(path for name in _RESULT_MAKERS for path in (_PACKAGE / name).rglob("*.py"))
+    paths = sorted(path for name in packages for path in (_PACKAGE / name).rglob("*.py"))
     return _digest(path.read_bytes() for path in paths)
 
 

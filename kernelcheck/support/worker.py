@@ -152,7 +152,7 @@ def _answer(function: str, arguments: tuple[object, ...]) -> tuple[object, Excep
         return None, failure
 
 
-def summarise(error: Exception) -> str:
+def summarise(error: BaseException) -> str:
     """One line, since TVM's messages can hold a whole function's IR."""
     lines = [line.strip() for line in str(error).splitlines() if line.strip()]
     gist = lines[0] if len(lines) == 1 else " ... ".join(lines[:1] + lines[-1:])

@@ -41,3 +41,12 @@ class DriverBuild:
     kernels: tuple[BuiltKernel, ...] = ()
     refusal: str | None = None
     """Its log, if the driver found fault with the code."""
+
+
+@dataclass(frozen=True)
+class RunningDevice:
+    """One of this machine's OpenCL devices, as far as a proof needs to know it."""
+
+    number: int
+    name: str
+    has_float16: bool

@@ -29,6 +29,11 @@ class Limits:
     inferred: bool = False
     """True when the figures come from related devices and not from this one."""
 
+    @property
+    def usable_shared_bytes(self) -> int | None:
+        """What a kernel's own static buffers may take."""
+        return self.shared_bytes_per_block
+
 
 @dataclass(frozen=True, kw_only=True)
 class Multiprocessor:
@@ -90,6 +95,12 @@ class OpenclLimits(Limits):
     max_required_threads_per_block: int | None = None
     """A higher limit, for kernels that declare `reqd_work_group_size`."""
     older_driver_parameter_bytes: int | None = None
+
+    @property
+    def usable_shared_bytes(self) -> int | None:
+        """Less what the driver adds, padded for the widest vector that TVM uses."""
+        padded = self.driver_shared_bytes + -self.driver_shared_bytes % 16
+        return self.shared_bytes_per_block and max(self.shared_bytes_per_block - padded, 0)
 
 
 @dataclass(frozen=True, kw_only=True)

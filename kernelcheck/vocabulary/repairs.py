@@ -1,10 +1,16 @@
 """The result of retuning."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from enum import StrEnum
 
 from kernelcheck.vocabulary.findings import Finding
-from kernelcheck.vocabulary.launches import Extent
 from kernelcheck.vocabulary.modules import Api
+
+
+class Strategy(StrEnum):
+    TILED = "tiled"
+    GENERIC = "generic"
+    """A thread for each output of each stage. It is safe, and makes no claim to speed."""
 
 
 @dataclass(frozen=True)
@@ -17,11 +23,15 @@ class AxisSplit:
 
 @dataclass(frozen=True, kw_only=True)
 class Schedule:
+    """The figures are those of the generated code. One of None is symbolic, or is not known."""
+
     tiling: tuple[AxisSplit, ...]
-    static_shared_bytes: int
-    """Measured in the generated code."""
-    grid: Extent
-    block: Extent
+    """Empty for a schedule of another kind. Axes of one element are left out."""
+    kernels: int
+    static_shared_bytes: int | None
+    registers: int | None
+    grid: tuple[int | None, ...]
+    block: tuple[int | None, ...]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,18 +42,28 @@ class Proof:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Timing:
+    device: str
+    seconds: tuple[float, ...]
+    """Measured, for each candidate. The first is the fastest, and was kept."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class Repair:
     function: str
     findings: tuple[Finding, ...]
     """What was wrong."""
-    before: Schedule
+    strategy: Strategy
+    before: Schedule | None
+    """None if it had no schedule."""
     after: Schedule
     proof: Proof
+    timing: Timing | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
 class RetuneReport:
-    output: str
+    output: str | None
     api: Api
     devices: tuple[str, ...]
     repairs: tuple[Repair, ...]
@@ -51,3 +71,5 @@ class RetuneReport:
     """The functions that fitted already."""
     warnings: tuple[Finding, ...]
     """Risks that remain in the output."""
+    ir: str | None = field(default=None, repr=False)
+    """With no `output`, the result as text for `tvm.ir.load_json`."""

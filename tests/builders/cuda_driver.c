@@ -60,6 +60,10 @@ int cuCtxPushCurrent_v2(void *context) { current = context; return 0; }
 int cuCtxPopCurrent_v2(void **context) { *context = current; current = 0; return 0; }
 int cuCtxSynchronize(void) { return 0; }
 int cuModuleUnload(void *module) { return 0; }
+int cuGetExportTable(void **table, void *id) { return UNKNOWN; } /* NVRTC asks, for its cache. */
+int cuMemAlloc_v2(void **memory, size_t size) { return (*memory = malloc(size)) ? 0 : UNKNOWN; }
+int cuMemFree_v2(void *memory) { free(memory); return 0; }
+int cuMemcpyHtoD_v2(void *to, void *from, size_t size) { memcpy(to, from, size); return 0; }
 
 /* The number that follows `mark`, where that follows `directive`. */
 static long figure(const char *ptx, const char *directive, const char *mark) {
@@ -116,6 +120,9 @@ int cuLaunchKernel(void *function, unsigned gx, unsigned gy, unsigned gz, unsign
 }
 
 int cuGetProcAddress_v2(const char *name, void **address, int version, long flags, int *status) {
-    *address = dlsym(dlopen("libcuda.so.1", RTLD_NOW | RTLD_NOLOAD), name);
+    void *self = dlopen("libcuda.so.1", RTLD_NOW | RTLD_NOLOAD);
+    char second[128];
+    snprintf(second, sizeof second, "%s_v2", name);
+    *address = dlsym(self, name) ?: dlsym(self, second);
     return 0;
 }

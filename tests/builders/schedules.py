@@ -2,6 +2,7 @@
 
 import tvm
 from tvm import s_tir, te, topi
+from tvm.s_tir import dlight
 
 
 def conv(
@@ -49,7 +50,8 @@ def tiled(function, splits, reduction_tile, fuse_threads=False):
         schedule.split(loop, [None, *split]) for loop, split in zip(loops, splits, strict=False)
     ]
     sums = [
-        schedule.split(loop, [None, n]) for loop, n in zip(loops[3:], reduction_tile, strict=True)
+        schedule.split(loop, [None, n])
+        for loop, n in zip(loops[len(splits) :], reduction_tile, strict=True)
     ]
     levels, (rounds, steps) = list(zip(*spatial, strict=True)), zip(*sums, strict=True)
     schedule.reorder(batch, *levels[0], *levels[1], *levels[2], *rounds, *steps, *levels[3])
@@ -61,7 +63,7 @@ def tiled(function, splits, reduction_tile, fuse_threads=False):
     for operand in (0, 1):
         fetch = schedule.cache_read(total, operand, "shared")
         schedule.compute_at(fetch, rounds[-1], preserve_unit_loops=True)
-        elements = schedule.fuse(*schedule.get_loops(fetch)[-4:])
+        elements = schedule.fuse(*schedule.get_loops(fetch)[-len(schedule.get(fetch).iter_vars) :])
         _, *threads = schedule.split(elements, [None, *(split[1] for split in splits)])
         _bind(schedule, threads, "threadIdx", fuse_threads)
     for block in blocks[:position]:
@@ -72,7 +74,8 @@ def tiled(function, splits, reduction_tile, fuse_threads=False):
 
 
 def _bind(schedule, loops, kind, fuse):
-    loops = [schedule.fuse(*loops)] if fuse else loops
+    merged = len(loops) if fuse else max(len(loops) - 2, 1)
+    loops = [schedule.fuse(*loops[:merged]), *loops[merged:]]
     for loop, axis in zip(reversed(loops), "xyz", strict=False):
         schedule.bind(loop, f"{kind}.{axis}")
     return loops[-1]
@@ -86,6 +89,25 @@ def elementwise(size=1024, threads=64, dtype="float32", name="a"):
     schedule.bind(blocks, "blockIdx.x")
     schedule.bind(inner, "threadIdx.x")
     return schedule.mod["main"]
+
+
+def blocks_of(function):
+    schedule = s_tir.Schedule(function)
+    return list(map(schedule.get, schedule.get_child_blocks(schedule.get_sblock("root"))))
+
+
+def by_dlight(function, threads=1024):
+    target = {"kind": "opencl", "max_num_threads": threads, "max_threads_per_block": threads}
+    gpu = dlight.gpu
+    rules = (gpu.Matmul(), gpu.GEMV(), gpu.Reduction(), gpu.GeneralReduction(), gpu.Fallback())
+    with tvm.target.Target(target):
+        return dlight.ApplyDefaultSchedule(*rules)(tvm.IRModule({"main": function}))["main"]
+
+
+def plain(compute, *shapes, dtype="float32"):
+    inputs = [te.placeholder(shape, dtype, f"input_{n}") for n, shape in enumerate(shapes)]
+    outputs = compute(*inputs)
+    return te.create_prim_func([*inputs, *(outputs if isinstance(outputs, list) else [outputs])])
 
 
 def module(**functions):

@@ -1,49 +1,91 @@
-from itertools import islice
+from dataclasses import replace
 
+import numpy as np
 import pytest
 
-from kernelcheck.retuning.search import fitting_tilings
-from kernelcheck.retuning.tiling import Axis, Operand, Reach, Split, Tiling, Workload, shared_bytes
+from kernelcheck import Convolution
+from kernelcheck.readers.autotvm.templates import workload_of
+from kernelcheck.retuning.budget import Budget, budget_of
+from kernelcheck.retuning.cost import Gpu, modelled_cost
+from kernelcheck.retuning.moves import Space
+from kernelcheck.retuning.search import best_tilings
 from kernelcheck.vocabulary.devices import Limits
-
-AXES = [Axis(*pair) for pair in zip("fyxcrs", (64, 96, 96, 48, 3, 3), strict=True)]
-F, Y, X, C, R, S = (Reach(i, tuple(range(axis.extent))) for i, axis in enumerate(AXES))
-DATA, WEIGHT = Operand(4, ((C,), (Y, R), (X, S))), Operand(4, ((F,), (C,), (R,), (S,)))
-WORKLOAD = Workload(1, tuple(AXES[:3]), tuple(AXES[3:]), (DATA, WEIGHT))
-FAILED = Tiling((Split(1, 8, 8), Split(1, 4, 2), Split(2, 8, 3)), (12, 3, 3))
+from kernelcheck.vocabulary.tilings import Split, Tiling, grid, shared_bytes
 
 
-def candidates(*limits):
-    return fitting_tilings(WORKLOAD, FAILED, limits)
+def workload(data=(1, 48, 96, 96), weight=(64, 48, 3, 3)):
+    return workload_of(Convolution(data=data, weight=weight, padding=1), ("float32",) * 3)
+
+
+STORY = workload()
+FAILED = Tiling((Split(), Split(1, 8, 8), Split(1, 4, 2), Split(2, 8, 3)), (12, 3, 3))
+
+
+def search(budget, space=None, failed=FAILED, seed=0, count=1):
+    return best_tilings(space or Space(STORY), budget, [Gpu()], failed, seed, count)
 
 
 def test_the_footprint_of_the_storys_tiling():
-    assert shared_bytes(WORKLOAD, FAILED) == 51648
+    assert shared_bytes(STORY, FAILED) == 51648
 
 
-@pytest.mark.parametrize(("limit", "channels"), [(49152, 8), (32768, 6), (16384, 3)])
-def test_a_smaller_reduction_tile_is_preferred_and_keeps_the_launch(limit, channels):
-    assert next(candidates(Limits(shared_bytes_per_block=limit))) == Tiling(
-        FAILED.spatial, (channels, 3, 3)
+def test_a_small_overflow_keeps_most_of_what_was_tuned():
+    def factors_kept(start):
+        (tiling,) = search(Budget(shared_bytes=49152, outputs_per_thread=96), failed=start)
+        return np.equal(tiling.spatial[1:], FAILED.spatial[1:]).sum()
+
+    assert factors_kept(FAILED) >= 6 > factors_kept(None)
+
+
+def test_a_tight_limit_is_met_without_giving_up_threads_or_reuse():
+    (tiling,) = search(Budget(shared_bytes=2048))
+    assert shared_bytes(STORY, tiling) <= 2048
+    assert (tiling.threads >= 32, tiling.outputs_per_thread >= 8) == (True, True)
+
+
+def test_a_template_that_cannot_fit_ends_the_search():
+    assert search(Budget(shared_bytes=7), Space(STORY, is_template=True)) == []
+
+
+def test_every_devices_limits_hold_at_once_in_every_candidate():
+    budget = budget_of(
+        [
+            Limits(shared_bytes_per_block=8192),
+            Limits(max_threads_per_block=64, max_block=(64, 64, 2), max_grid=(9999, 4, 4)),
+        ]
     )
+    found = search(budget, count=5)
+    assert len(set(found)) == 5
+    for tiling in found:
+        assert shared_bytes(STORY, tiling) <= 8192
+        assert (tiling.threads <= 64, tiling.block[2] <= 2) == (True, True)
+        assert max(grid(STORY, tiling)[1:]) <= 4
 
 
-@pytest.mark.parametrize("limit", [4096, 1000, 200, 30, 8])
-def test_any_limit_that_can_be_met_is_met(limit):
-    assert shared_bytes(WORKLOAD, next(candidates(Limits(shared_bytes_per_block=limit)))) <= limit
+def test_prime_sizes_are_tiled_with_an_overhang():
+    (tiling,) = search(Budget(threads=256), Space(workload((1, 31, 97, 101), (67, 31, 3, 3))), None)
+    assert (tiling.threads >= 64, tiling.outputs_per_thread >= 8) == (True, True)
 
 
-def test_an_impossible_limit_ends_the_search():
-    assert list(candidates(Limits(shared_bytes_per_block=7))) == []
+def test_a_seed_decides_the_result():
+    first, again, other = (search(Budget(shared_bytes=4096), seed=n, count=6) for n in (1, 1, 2))
+    assert first == again != other
 
 
-def test_every_devices_limits_hold_at_once_and_each_candidate_is_smaller():
-    limits = (
-        Limits(shared_bytes_per_block=8192),
-        Limits(max_threads_per_block=64, max_block=(64, 64, 2)),
-    )
-    found = list(islice(candidates(*limits), 5))
-    sizes = [shared_bytes(WORKLOAD, tiling) for tiling in found]
-    assert sizes == sorted(set(sizes), reverse=True)
-    assert (len(found), sizes[0] <= 8192) == (5, True)
-    assert all(32 <= tiling.threads <= 64 and tiling.block[2] <= 2 for tiling in found)
+@pytest.mark.parametrize(
+    ("worse", "gpu"),
+    [
+        ((Split(), Split(), Split()), Gpu()),
+        ((Split(1, 8, 1), Split(1, 4, 1), Split(1, 8, 1)), Gpu()),
+        ((Split(1, 8, 4), Split(2, 32, 1), Split()), Gpu()),
+        (
+            (Split(1, 8, 4), Split(1, 2, 2), Split(1, 16, 1)),
+            replace(Gpu(), registers_per_thread=16),
+        ),
+    ],
+    ids=["one-thread", "no-reuse", "uncoalesced", "spilled"],
+)
+def test_the_model_dislikes_what_is_slow_on_any_gpu(worse, gpu):
+    sound = Tiling((Split(), Split(1, 8, 4), Split(1, 2, 2), Split(1, 16, 1)), (4, 3, 3))
+    rival = sound._replace(spatial=(Split(), *worse))
+    assert modelled_cost(STORY, rival, [gpu]) > 1.5 * modelled_cost(STORY, sound, [Gpu()])

@@ -57,6 +57,11 @@ def _measure(route: "_Route", source: str) -> Measurement:
         return replace(result, problems=tuple(problems), is_repeatable=False)
 
 
+def without_driver_header(source: str) -> str:
+    """It is for host code only, and NVRTC cannot compile it."""
+    return _DRIVER_HEADER.sub("", source)
+
+
 def _has_host_code(source: str) -> bool:
     return _HOST_CODE.search(without_comments(source)) is not None
 
@@ -96,8 +101,7 @@ class _Route:
                 return compile_after(build.implicit_headers, text)
             return result
 
-        # The driver's header is for host code only, and NVRTC cannot compile it.
-        result = self._measure(compiler, compile_, _DRIVER_HEADER.sub("", source))
+        result = self._measure(compiler, compile_, without_driver_header(source))
         has_failed = any(p.rule is Rule.COMPILATION or not p.kernel for p in result.problems)
         if has_failed and result.is_repeatable and _has_host_code(source):
             return _HOST_CODE_UNMEASURED

@@ -8,46 +8,45 @@ from collections.abc import Sequence
 from math import prod
 
 import numpy as np
-import tvm
 
-from kernelcheck.retuning.exchange import Tensor
-from kernelcheck.retuning.ir.nodes import Node, contains, evaluate, find_all, fixed_size
+from kernelcheck.retuning.ir.nodes import (
+    IrregularError,
+    Node,
+    contains,
+    evaluate,
+    fixed_size,
+    variables,
+)
 from kernelcheck.retuning.ir.stages import (
     Stage,
     find_stages,
-    only_reduction,
+    is_contraction,
+    is_shared,
     operand_loads,
     reduction_axes,
     spatial_axes,
 )
-from kernelcheck.retuning.tiling import TILED_AXES, Axis, Operand, Reach, Split, Tiling, Workload
-from kernelcheck.vocabulary.errors import RepairError
+from kernelcheck.vocabulary.tilings import Axis, Dimension, Operand, Reach, Split, Tiling, Workload
+
+_MAX_POINTS = 1 << 24
 
 
-def read_parameters(function: Node) -> tuple[Tensor, ...]:
-    written = [stage.output for stage in find_stages(function)]
-    if not all(isinstance(parameter.ty, tvm.tirx.BufferType) for parameter in function.params):
-        raise RepairError(
-            "it takes a scalar or a handle, and only functions of tensors are retiled"
-        )
-    return tuple(
-        Tensor(tuple(map(fixed_size, buffer.shape)), str(buffer.dtype), contains(written, buffer))
-        for buffer in function.params
-    )
+def main_contraction(function: Node) -> Stage:
+    """Of several, the one with the most work."""
+    stages = [stage for stage in find_stages(function) if is_contraction(stage.block)]
+    if not stages:
+        raise IrregularError("it has no sum over products")
+    return max(stages, key=lambda s: prod(fixed_size(a.dom.extent) for a in s.block.iter_vars))
 
 
-def read_workload(function: Node) -> Workload:
-    block = only_reduction(find_stages(function)).block
+def read_workload(plain: Node) -> Workload:
+    block = main_contraction(plain).block
     spatial, reduction = spatial_axes(block), reduction_axes(block)
-    loads = operand_loads(block)
-    if not spatial or len({load.source for load in loads}) != len(loads):
-        raise RepairError("its reduction is not a sum over products of different tensors")
-    batch, tiled = spatial[:-TILED_AXES], spatial[-TILED_AXES:]
     return Workload(
-        batch=prod(_axis(axis).extent for axis in batch),
-        spatial=tuple(map(_axis, tiled)),
+        spatial=tuple(map(_axis, spatial)),
         reduction=tuple(map(_axis, reduction)),
-        operands=tuple(_operand(load, [*tiled, *reduction]) for load in loads),
+        operands=tuple(_operand(load, [*spatial, *reduction]) for load in operand_loads(block)),
+        output_element_bytes=_element_bytes(block.body.buffer),
     )
 
 
@@ -55,38 +54,54 @@ def _axis(axis: Node) -> Axis:
     return Axis(axis.var.name.removeprefix("v_"), fixed_size(axis.dom.extent))
 
 
+def _element_bytes(buffer: Node) -> int:
+    return int(-(-buffer.dtype.bits * buffer.dtype.lanes // 8))
+
+
 def _operand(load: Node, axes: Sequence[Node]) -> Operand:
-    return Operand(
-        element_bytes=-(-load.source.dtype.bits * load.source.dtype.lanes // 8),
-        dimensions=tuple(
-            tuple(
-                Reach(position, _distances(index, axis))
-                for position, axis in enumerate(axes)
-                if contains(find_all(index, tvm.ir.Var), axis.var)
-            )
-            for index in load.indices
-        ),
+    dimensions = (
+        Dimension(fixed_size(size), _reaches(index, axes))
+        for size, index in zip(load.source.shape, load.indices, strict=True)
     )
+    return Operand(load.source.name, _element_bytes(load.source), tuple(dimensions))
 
 
-def _distances(index: Node, axis: Node) -> tuple[int, ...]:
-    values = evaluate(index, {axis.var: np.arange(fixed_size(axis.dom.extent))})
-    return tuple((np.maximum.accumulate(values) - np.minimum.accumulate(values)).tolist())
+def _reaches(index: Node, axes: Sequence[Node]) -> tuple[Reach, ...]:
+    used = variables(index)
+    reaches = (_reach(index, a, n) for n, a in enumerate(axes) if contains(used, a.var))
+    return tuple(filter(None, reaches))
 
 
-def read_tiling(function: Node) -> Tiling:
-    stages = find_stages(function)
-    stage = only_reduction(stages)
+def _reach(index: Node, axis: Node, position: int) -> Reach | None:
+    steps = np.arange(fixed_size(axis.dom.extent))
+    values = evaluate(index, {axis.var: steps})
+    moves = np.abs(values - values[0])
+    if not moves.any():
+        return None
+    divisor = int(np.flatnonzero(moves)[0])
+    returns = np.flatnonzero(moves[::divisor] == 0)[1:]
+    modulus = int(returns[0]) if returns.size else None
+    step = int(moves[divisor])
+    if not np.array_equal(moves, steps // divisor % (modulus or steps.size) * step):
+        raise IrregularError(f"the index {index} does not move evenly")
+    return Reach(position, step, divisor, modulus)
+
+
+def read_tiling(scheduled: Node) -> Tiling:
+    stage = main_contraction(scheduled)
     axes = zip(stage.block.iter_vars, stage.realize.iter_values, strict=True)
     bindings = {axis.var: binding for axis, binding in axes}
     # The loops around a fetch make the rounds. Those inside it cover what is in shared memory.
-    around_fetches = [loop for other in stages if other.fills_shared_memory for loop in other.loops]
-    in_one_round = [loop for loop in stage.loops if not contains(around_fetches, loop)]
+    fetches = (other for other in find_stages(scheduled) if other.fills_shared_memory)
+    around_fetches = [loop.loop_var for fetch in fetches for loop in fetch.loops]
+    in_one_round = [loop for loop in stage.loops if not contains(around_fetches, loop.loop_var)]
+    loads = operand_loads(stage.block)
+    tags = set(map(_thread_tag, stage.loops))
     return Tiling(
-        spatial=tuple(
-            _split(bindings[a.var], stage) for a in spatial_axes(stage.block)[-TILED_AXES:]
-        ),
+        spatial=tuple(_split(bindings[a.var], stage) for a in spatial_axes(stage.block)),
         reduction=tuple(_count(bindings[a.var], in_one_round) for a in reduction_axes(stage.block)),
+        is_flat=not any(tag.endswith((".y", ".z")) for tag in tags),
+        unshared=tuple(n for n, load in enumerate(loads) if not is_shared(load.source)),
     )
 
 
@@ -107,8 +122,11 @@ def _thread_tag(loop: Node) -> str:
 
 def _count(binding: Node, loops: Sequence[Node]) -> int:
     """How many values `binding` takes as `loops` run and all other loops stand still."""
-    variables = find_all(binding, tvm.ir.Var)
-    moving = [loop for loop in loops if contains(variables, loop.loop_var)]
-    ranges = np.ix_(*(np.arange(fixed_size(loop.extent)) for loop in moving))
+    used = variables(binding)
+    moving = [loop for loop in loops if contains(used, loop.loop_var)]
+    extents = [fixed_size(loop.extent) for loop in moving]
+    if prod(extents) > _MAX_POINTS:
+        raise IrregularError("its loops are too long to follow")
+    ranges = np.ix_(*map(np.arange, extents))
     values = {loop.loop_var: steps for loop, steps in zip(moving, ranges, strict=True)}
     return len(np.unique(evaluate(binding, values)))

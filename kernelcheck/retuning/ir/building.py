@@ -45,16 +45,20 @@ def retargeted(module: Node, target: Node) -> Node:
     return result
 
 
-def build(module: Node, wanted: BuildTarget) -> Node:
+def has_relax(module: Node) -> bool:
+    return len(primitive_functions(module)) < len(module.functions)
+
+
+def _build(module: Node, wanted: BuildTarget) -> Node:
     target = tvm_target(module, wanted)
     module = retargeted(module, target)
-    if len(primitive_functions(module)) == len(module.functions):
+    if not has_relax(module):
         return tirx.build(module, target)
     # The pipeline that only lowers. The default one for a GPU would also schedule and fuse.
     return tvm.compile(module, target, relax_pipeline="default_build").mod
 
 
-def generate(module: Node, wanted: BuildTarget) -> GeneratedCode:
+def build(module: Node, wanted: BuildTarget) -> tuple[Node, GeneratedCode]:
     hosts: dict[str, Node] = {}
 
     @tvm.instrument.pass_instrument  # type: ignore[untyped-decorator, unused-ignore]
@@ -65,10 +69,10 @@ def generate(module: Node, wanted: BuildTarget) -> GeneratedCode:
                 hosts.update(primitive_functions(lowered))
 
     with tvm.transform.PassContext(instruments=[KeepHostFunctions()]):
-        built = build(module, wanted)
-    return GeneratedCode(
+        built = _build(module, wanted)
+    return built, GeneratedCode(
         source="\n".join(_device_sources(built, wanted.api)),
-        calls=tuple(call for name, host in hosts.items() for call in _calls(name, host)),
+        calls=tuple(call for host in hosts.values() for call in _calls(host)),
         intermediates=tuple(
             Tensor(
                 tuple(constant(n) or 0 for n in buffer.shape), str(buffer.dtype), is_written=True
@@ -96,7 +100,7 @@ def _intermediates(host: Node) -> list[Node]:
     return [allocation.buffer for allocation in find_all(host.body, tirx.AllocBuffer)]
 
 
-def _calls(name: str, host: Node) -> Iterator[HostCall]:
+def _calls(host: Node) -> Iterator[HostCall]:
     positions = {buffer: i for i, buffer in enumerate([*host.params, *_intermediates(host)])}
     for view in find_all(host.body, tirx.DeclBuffer):
         if (position := _position(view.data, positions)) is not None:
@@ -108,7 +112,6 @@ def _calls(name: str, host: Node) -> Iterator[HostCall]:
         signature = Signature(len(arguments) - len(sized_tags(tags)), tags)
         buffers = [_position(each, positions) for each in arguments[: signature.parameter_count]]
         yield HostCall(
-            function=name,
             kernel=kernel.value,
             signature=signature,
             launch=to_launch(signature, tuple(map(_size, arguments))),

@@ -1,0 +1,1 @@
+"""AutoTVM's tuning logs, read without TVM."""

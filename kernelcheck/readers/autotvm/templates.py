@@ -1,0 +1,104 @@
+"""What TVM's direct and depthwise templates for GPUs make of a record."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from kernelcheck.readers.autotvm.records import Record
+from kernelcheck.vocabulary.convolutions import Convolution, geometry_of
+from kernelcheck.vocabulary.errors import UsageError
+from kernelcheck.vocabulary.tilings import Axis, Dimension, Operand, Reach, Split, Tiling, Workload
+
+OUTPUT_KNOBS = ("tile_f", "tile_y", "tile_x")
+REDUCTION_KNOBS = ("tile_rc", "tile_ry", "tile_rx")
+DIRECT_TASK, DEPTHWISE_TASK = "conv2d_nchw.cuda", "depthwise_conv2d_nchw.cuda"
+
+_DIRECT_TASKS = (DIRECT_TASK, "topi_nn_conv2d.direct")
+_DEPTHWISE_TASKS = (DEPTHWISE_TASK, "topi_nn_depthwise_conv2d_nchw.direct")
+_ELEMENT_BYTES = {
+    "float16": 2, "float32": 4, "float64": 8, "int8": 1, "uint8": 1, "int16": 2, "int32": 4,
+}  # fmt: skip
+_N, _F, _Y, _X, _RC, _RY, _RX = range(7)
+
+
+class UnmodelledError(Exception):
+    """Its text says what the record is instead."""
+
+
+@dataclass(frozen=True)
+class TunedConvolution:
+    convolution: Convolution
+    """In float32, whatever `dtypes` are."""
+    dtypes: tuple[str, str, str]
+    """Of the data, the weight and the output."""
+    is_depthwise: bool
+    tiling: Tiling
+
+    @property
+    def workload(self) -> Workload:
+        return workload_of(self.convolution, self.dtypes)
+
+
+def read_convolution(record: Record) -> TunedConvolution:
+    is_depthwise = record.task in _DEPTHWISE_TASKS
+    wanted = OUTPUT_KNOBS if is_depthwise else OUTPUT_KNOBS + REDUCTION_KNOBS
+    # In version 0.1, Mali's templates have the same names as these, and other knobs.
+    if not (is_depthwise or record.task in _DIRECT_TASKS) or {*wanted} - record.knobs.keys():
+        raise UnmodelledError(f"its template, {record.task}, is not modelled")
+    try:
+        convolution, dtypes = _read_arguments(record.arguments, is_depthwise)
+        splits = [Split(*_factors(record.knobs[name], 4)) for name in OUTPUT_KNOBS]
+        if is_depthwise:
+            reduction = [1, *convolution.weight[2:]]
+        else:
+            reduction = [_factors(record.knobs[name], 2)[0] for name in REDUCTION_KNOBS]
+    except (UsageError, ValueError, TypeError) as error:
+        raise UnmodelledError(f"its arguments and knobs are not understood: {error}") from None
+    tiling = Tiling((Split(), *splits), tuple(reduction))
+    return TunedConvolution(convolution, dtypes, is_depthwise, tiling)
+
+
+def _read_arguments(
+    arguments: list[Any], is_depthwise: bool
+) -> tuple[Convolution, tuple[str, str, str]]:
+    (_, data, data_type), (_, weight, weight_type), stride, padding, *rest, output_type = arguments
+    dilation = rest.pop(0) if rest and not isinstance(rest[0], str) else 1
+    dtypes = (data_type, weight_type, output_type or data_type)
+    if rest not in ([], ["NCHW"]) or len(data) != 4 or not _ELEMENT_BYTES.keys() >= {*dtypes}:
+        raise ValueError("it is not NCHW, or its types are unknown")
+    if is_depthwise:
+        channels, multiplier, *taps = weight
+        weight = [channels * int(multiplier), 1, *taps]
+    groups = data[1] if is_depthwise else 1
+    convolution = Convolution(
+        data=data, weight=weight, stride=stride, padding=padding, dilation=dilation, groups=groups
+    )
+    return convolution, dtypes
+
+
+def _factors(knob: Any, count: int) -> list[int]:
+    """All but the first, which TVM ignores."""
+    if len(knob) != count or not all(type(n) is int and 0 < n < 2**31 for n in knob[1:]):
+        raise ValueError(f"{knob} is no split in {count}")
+    return list(knob[1:])
+
+
+def workload_of(convolution: Convolution, dtypes: tuple[str, str, str]) -> Workload:
+    """For NCHW data."""
+    shape = geometry_of(convolution)
+    rows, columns = shape.windows
+    in_group, out_group = shape.inputs // shape.groups, shape.outputs // shape.groups
+    group = (Reach(_F, in_group, out_group),) if shape.groups > 1 else ()
+    data = (
+        Dimension(shape.batch, (Reach(_N),)),
+        Dimension(shape.inputs, (*group, Reach(_RC))),
+        Dimension(rows.padded_size, (Reach(_Y, rows.stride), Reach(_RY, rows.dilation))),
+        Dimension(columns.padded_size, (Reach(_X, columns.stride), Reach(_RX, columns.dilation))),
+    )
+    weight = map(Dimension, convolution.weight, [(Reach(axis),) for axis in (_F, _RC, _RY, _RX)])
+    data_bytes, weight_bytes, output_bytes = (_ELEMENT_BYTES[name] for name in dtypes)
+    return Workload(
+        (*map(Axis, "nfyx", (shape.batch, shape.outputs, rows.outputs, columns.outputs)),),
+        (*map(Axis, ("rc", "ry", "rx"), (in_group, rows.taps, columns.taps)),),
+        (Operand("data", data_bytes, data), Operand("weight", weight_bytes, (*weight,))),
+        output_bytes,
+    )

@@ -1,0 +1,52 @@
+"""The start and the end that every kind of retuning has."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+from kernelcheck.retuning.batch import Task, blamed_on
+from kernelcheck.retuning.exchange import BuildTarget
+from kernelcheck.retuning.functions import Outcome, Repairer
+from kernelcheck.retuning.judging import Judge
+from kernelcheck.retuning.request import Request
+from kernelcheck.retuning.timing import Stopwatch, timing_device
+from kernelcheck.retuning.workers import Workers, kept_running
+from kernelcheck.vocabulary.errors import UsageError
+from kernelcheck.vocabulary.findings import Finding
+from kernelcheck.vocabulary.modules import Api
+from kernelcheck.vocabulary.repairs import RetuneReport
+
+
+@contextmanager
+def started(request: Request) -> Iterator[Workers]:
+    with kept_running():
+        workers = Workers(request.session)
+        with blamed_on(UsageError, "TVM does not start"):
+            workers.tvm.start()
+        yield workers
+
+
+def repairer_for(request: Request, target: BuildTarget, workers: Workers) -> Repairer:
+    judge = Judge(request.input_name, target, request.devices, workers)
+    if not request.measures:
+        return Repairer(judge, request.seed)
+    device = timing_device(request.devices, target.api)
+    return Repairer(judge, request.seed, Stopwatch(device, target, workers))
+
+
+def report_of(
+    request: Request,
+    api: Api,
+    tasks: Sequence[Task],
+    outcomes: Sequence[Outcome],
+    warnings: Sequence[Finding],
+    ir: str | None = None,
+) -> RetuneReport:
+    return RetuneReport(
+        output=str(request.output) if request.output else None,
+        api=api,
+        devices=tuple(device.name for device in request.devices),
+        repairs=tuple(outcome.repair for outcome in outcomes if outcome.repair),
+        unchanged=tuple(t.name for t, o in zip(tasks, outcomes, strict=True) if not o.repair),
+        warnings=tuple(warnings),
+        ir=None if request.output else ir,
+    )

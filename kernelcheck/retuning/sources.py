@@ -1,0 +1,55 @@
+"""Tell what kind of input `retune` was given. Nothing is run here."""
+
+import json
+import sys
+from pathlib import Path
+
+from kernelcheck.retuning.exchange import SavedIr, Script, Source
+from kernelcheck.retuning.request import SCRIPT_SUFFIX
+from kernelcheck.support.files import decode_text
+from kernelcheck.vocabulary.errors import InputError, UsageError
+
+_HELP = "retune takes the text of tvm.ir.save_json(module), or TVMScript in a .py file"
+
+
+def read_source(path: Path) -> Source:
+    try:
+        if path.exists() and not path.is_file():
+            raise InputError(f"{path}: is not a file; {_HELP}")
+        text = decode_text(path.read_bytes())
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror or error}") from error
+    if not text.strip():
+        raise InputError(f"{path}: the file is empty")
+    # Running a file is not done on a guess, so here alone the name decides.
+    if path.suffix.lower() == SCRIPT_SUFFIX:
+        return Script(text.replace("\r\n", "\n"))
+    if not text.lstrip().startswith("{"):
+        raise InputError(f"{path}: is not TVM IR; {_HELP}")
+    return _saved_ir(path, text)
+
+
+def _saved_ir(path: Path, text: str) -> SavedIr:
+    try:
+        document = json.loads(text)
+    except (json.JSONDecodeError, RecursionError) as error:
+        raise InputError(
+            f"{path}: truncated or damaged: its JSON does not parse ({error})"
+        ) from error
+    if "nodes" not in document:
+        raise InputError(f"{path}: is JSON but not TVM IR; {_HELP}")
+    if "root_index" not in document:
+        raise InputError(f"{path}: is a graph, or the IR of a TVM before 0.27; {_HELP}")
+    return SavedIr(text)
+
+
+def saved(given: object) -> SavedIr:
+    """Whoever holds a module has imported TVM. Their own copy is never changed."""
+    tvm = sys.modules.get("tvm")
+    root = getattr(given, "mod", given)  # A Schedule's.
+    if tvm is None or not isinstance(root, tvm.IRModule | tvm.tirx.PrimFunc):
+        raise UsageError(
+            "retune takes a path, a Convolution, an IRModule or a PrimFunc, "
+            f"not {type(given).__name__}"
+        )
+    return SavedIr(tvm.ir.save_json(root))
