@@ -1,25 +1,22 @@
 """Whether each file will load on each device's host."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import PurePath
 
 from kernelcheck.rules.hosts import check_against_jetpack, runs_on, wrong_host
+from kernelcheck.scanning.abis import Abis, place_of
 from kernelcheck.scanning.libraries import library_problems
 from kernelcheck.scanning.loader import Loader
 from kernelcheck.scanning.sysroot import Sysroot
 from kernelcheck.vocabulary.devices import Device
 from kernelcheck.vocabulary.errors import InputError
 from kernelcheck.vocabulary.findings import Problem, Rule, Severity
-from kernelcheck.vocabulary.hosts import ANY_PROCESSOR, ELF, Host, HostObject
+from kernelcheck.vocabulary.hosts import ELF, Host, HostObject
 from kernelcheck.vocabulary.modules import Module
 from kernelcheck.vocabulary.origins import Origin
 
-_PLATFORM_WORD = re.compile(
-    rf"(?<![a-z0-9])(?:{ANY_PROCESSOR}|linux|gnu|android|win\w*|darwin|macos|mips\d*)(?![a-z0-9])"
-)
 _NOT_ELF = Problem(
     Rule.MISSING_LIBRARY,
     Severity.UNCHECKED,
@@ -49,36 +46,25 @@ def check_hosts(
 def _wrong_hosts(
     codes: _Codes, suiting: Mapping[Origin, HostObject], host: Host
 ) -> tuple[list[tuple[Origin, Problem]], set[Origin]]:
-    served = set(map(_role, suiting))
-    bundles = {bundle for bundle, _ in served}
+    abis = Abis([place_of(origin) for origin in suiting], host)
     unserved = defaultdict(list)
     passed_over = set()
     for origin in (each for each in codes if each not in suiting):
-        if _role(origin) in served and not origin.is_in_static_library:
+        if abis.has_twin_of(place := place_of(origin)):
             passed_over.add(origin)
         else:
-            unserved[origin.binary if origin.is_in_static_library else _role(origin)].append(origin)
+            # One finding speaks for all of a file's builds for other platforms.
+            unserved[place.role if abis.is_for_another(place) else origin.binary].append(origin)
 
     problems = []
     for origins in unserved.values():
         problem = wrong_host([code for origin in origins for code in codes[origin]], host)
-        if _role(origins[0])[0] in bundles and _PLATFORM_WORD.search(_path_inside(origins[0])):
+        if all(abis.has_twin_of_its_folder(place_of(origin)) for origin in origins):
             passed_over.update(origins)
             reason = f"{problem.reason}; the bundle has that ABI, but not this file for it"
             problem = replace(problem, severity=Severity.WARNING, reason=reason)
         problems.append((origins[0].binary, problem))
     return problems, passed_over
-
-
-def _path_inside(origin: Origin) -> str:
-    inside = origin.input.removeprefix(origin.found_in or origin.input)
-    return "/".join([inside, *origin.members]).lower()
-
-
-def _role(origin: Origin) -> tuple[str, str]:
-    """Its bundle, and its name without what tells one platform's build from another's."""
-    name = PurePath(_path_inside(origin)).name.removeprefix("lib").partition(".")[0]
-    return origin.found_in or origin.input, _PLATFORM_WORD.sub("", name).strip("-_")
 
 
 def _library_problems(

@@ -92,6 +92,39 @@ def test_one_abi_of_a_bundle_is_enough(tmp_path):
     assert WRONG[0] in found(scan(tar({"lib0.so": arm, "devc.so": intel}), "jetson-agx-orin"))
 
 
+@pytest.fixture(scope="module")
+def builds(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("builds")
+    triples = ("aarch64-linux-gnu", "x86_64-linux-gnu")
+    return [library(folder / triple / "libx.so", triple=triple).read_bytes() for triple in triples]
+
+
+@pytest.mark.parametrize(
+    ("arm", "intel", "expected"),
+    [
+        ("encoder/model.so", "decoder/model.so", WRONG),
+        ("encoder/aarch64/model.so", "decoder/x86_64/model.so", WRONG),
+        ("model.v1.so", "model.v2.so", WRONG),
+        ("libx.so.1", "libx.so.2", WRONG),
+        ("conv.so", "conv_winograd.so", WRONG),
+        ("helper.so", "x86_64/model.so", WRONG),
+        ("helper-aarch64.so", "model-x86_64.so", WRONG),
+        ("lib/x86_64/libm.so", "lib/arm64-v8a/libm.so", WRONG),
+        ("lib/arm64-v8a/liba.so", "lib/arm64-v8a/libb.so", WRONG),
+        ("aarch64/lib/libm.so.1", "x86_64/lib/libm.so.1", []),
+        ("linux-arm64/libm.so", "win-x64/m.dll", []),
+        ("libm.so", "libm.1.dylib", []),
+        ("model-aarch64.so", "model.so", []),
+        ("m.cpython-311-aarch64-linux-gnu.so", "m.cp311-win_amd64.pyd", []),
+    ],
+)
+def test_only_paths_that_differ_by_platform_are_one_file(builds, write, arm, intel, expected):
+    members = dict(zip((arm, intel), builds, strict=True))
+    paths = [write(f"app/{name}", data) for name, data in members.items()]
+    folder = next(each for each in paths[0].parents if each.name == "app")
+    assert [found(scan(each, "jetson-tx2")) for each in (tar(members), folder)] == [expected] * 2
+
+
 def tvm_module(tmp_path, code, triple="aarch64-linux-gnu"):
     blob = blobs.layout_b(("cuda", blobs.code_module(code, ["k"], "ptx", tags=())))
     return elf_library(tmp_path / "m.so", {"__tvm_dev_mblob": blob}, triple)
