@@ -10,7 +10,7 @@ from functools import partial
 from kernelcheck.readers import gaps
 from kernelcheck.readers.allowance import Allowance, LimitError, check_nesting
 from kernelcheck.readers.archives import streams
-from kernelcheck.readers.archives.members import AR_MAGIC, Member, list_members
+from kernelcheck.readers.archives.members import AR_MAGIC, Link, Member, list_members
 from kernelcheck.readers.binary import DamagedError, Region
 from kernelcheck.readers.contents import describe_unknown, is_parameters, read_contents
 from kernelcheck.readers.launches.attach import (
@@ -78,7 +78,17 @@ class Reader:
                 module = replace(module, awaits_its_kernels=True)
         return {file.origin: module} if module != Module() or file.is_named else {}
 
-    def _read_archive(self, members: list[Member], archive: File, is_library: bool) -> Modules:
+    def _read_archive(
+        self, entries: Sequence[Member | Link], archive: File, is_library: bool
+    ) -> Modules:
+        members = [each for each in entries if isinstance(each, Member)]
+        found = self._read_members(members, archive, is_library)
+        links = tuple(each for each in entries if isinstance(each, Link))
+        if links and found and self._wanted.identifies_hosts:
+            found[archive.origin] = replace(found.get(archive.origin, Module()), links=links)
+        return found
+
+    def _read_members(self, members: list[Member], archive: File, is_library: bool) -> Modules:
         check_nesting(archive.depth + 1)
         found: Modules = {}
         for files in _by_folder(members, archive, is_library):

@@ -5,10 +5,9 @@ from collections.abc import Collection, Container, Iterator
 
 from kernelcheck.vocabulary.components import component_of, library_stem
 from kernelcheck.vocabulary.findings import Problem, Rule, Severity
-from kernelcheck.vocabulary.hosts import Host, HostObject, Linkage
+from kernelcheck.vocabulary.hosts import NARROWER_PROCESSORS, Host, HostObject, Linkage
 from kernelcheck.vocabulary.releases import JetpackRelease, version_numbers
 
-_NARROWER_PROCESSORS = {"x86_64": "x86", "aarch64": "arm"}
 _NUMBERED_VERSION = re.compile(r"(\w+?)_([0-9]{1,9}(?:\.[0-9]{1,9})*)")
 
 
@@ -27,7 +26,7 @@ def wrong_host(codes: Collection[HostObject], host: Host) -> Problem:
         f"build it for the target, in TVM with a host such as llvm's mtriple {host.triple}, "
         "or load it on the machine that it was built for"
     )
-    narrower = host._replace(processor=_NARROWER_PROCESSORS.get(host.processor, ""))
+    narrower = host._replace(processor=NARROWER_PROCESSORS.get(host.processor, ""))
     if any(code.is_executable and runs_on(code, narrower) for code in codes):
         reason += ", and as a program of its own it runs where the system supports 32-bit code"
         return Problem(Rule.HOST_ARCHITECTURE, Severity.WARNING, reason, remedy)
@@ -54,7 +53,7 @@ def _parsed(version: str) -> tuple[str, tuple[int, ...]]:
 
 def _too_old(reason: str, library: str) -> Problem:
     remedy = (
-        f"build against the target's sysroot, or give it a newer {component_of(library) or library}"
+        f"build against the target's sysroot, or upgrade {component_of(library) or library} there"
     )
     return Problem(Rule.SYMBOL_VERSION, Severity.ERROR, reason, remedy)
 
@@ -70,7 +69,7 @@ def check_against_jetpack(
                 Rule.MISSING_LIBRARY,
                 Severity.ERROR,
                 f"it needs {library}, and JetPack {release.version} has {present}",
-                f"build against that release's {component_of(library)}",
+                f"build against {component_of(library)} as that release has it",
             )
     glibc = [_parsed(v) for versions in linkage.needed_versions.values() for v in versions]
     newest = max((numbers for family, numbers in glibc if family == "GLIBC"), default=())

@@ -10,8 +10,6 @@ from kernelcheck.vocabulary.devices import Device
 from kernelcheck.vocabulary.findings import Problem, Rule, Severity
 from kernelcheck.vocabulary.modules import Api, CodeKind, Image, Program
 
-# NVIDIA's promise that a cubin runs on later minor versions leaves out the Jetson chips.
-_TEGRA_NUMBERS = {32, 53, 62, 72, 87, 101, 110}
 _RENUMBERED = {101: 110}  # Jetson Thor, between CUDA 12.9 and 13.0.
 _WRITTEN_FOR_A_SPECIFIC_TARGET = ("__CUDA_ARCH_FEAT_", "_SPECIFIC__", "wgmma.", "tcgen05.")
 # From LLVM's table of AMDGPU generic processors.
@@ -168,7 +166,8 @@ def _runs_on(target: Architecture, kind: CodeKind, device: Architecture) -> bool
 
 
 def _is_promised(target: Architecture, device: Architecture) -> bool:
-    return target.number == device.number or not {target.number, device.number} & _TEGRA_NUMBERS
+    """NVIDIA's promise that a cubin runs on later minor versions leaves out the Jetson chips."""
+    return target.number == device.number or not (target.is_tegra or device.is_tegra)
 
 
 def _refusal(reason: str, remedy: str) -> Choice:

@@ -62,6 +62,10 @@ def scan(
     targets = find_devices(devices, settings)
     if live and not any(device.local_numbers for device in targets):
         targets += find_devices(LOCAL, settings)
+    if any(device.sysroot for device in targets):
+        from kernelcheck.scanning.sysroot_host import with_sysroots_host
+
+        targets = tuple(map(with_sysroots_host, targets))
     request = Request(
         devices=targets,
         is_live=live,

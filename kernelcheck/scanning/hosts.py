@@ -3,12 +3,12 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from pathlib import PurePath
 
 from kernelcheck.rules.hosts import check_against_jetpack, runs_on, wrong_host
 from kernelcheck.scanning.abis import Abis, place_of
-from kernelcheck.scanning.libraries import library_problems
+from kernelcheck.scanning.libraries import components_on, library_problems
 from kernelcheck.scanning.loader import Loader
+from kernelcheck.scanning.shipment import Shipment
 from kernelcheck.scanning.sysroot import Sysroot
 from kernelcheck.vocabulary.devices import Device
 from kernelcheck.vocabulary.errors import InputError
@@ -23,6 +23,12 @@ _NOT_ELF = Problem(
     "needed libraries are followed only for ELF files",
     "scan it without --sysroot",
 )
+_UNKNOWN_PROCESSOR = Problem(
+    Rule.HOST_ARCHITECTURE,
+    Severity.UNCHECKED,
+    "the sysroot's files do not show which processor the target has",
+    "give --host",
+)
 
 _Codes = Mapping[Origin, tuple[HostObject, ...]]
 
@@ -36,11 +42,19 @@ def check_hosts(
     suiting = {
         o: code for o, each in codes.items() for code in each if not host or runs_on(code, host)
     }
-    problems, passed_over = _wrong_hosts(codes, suiting, host) if host else ([], set())
+    problems, passed_over = (
+        _wrong_hosts(codes, suiting, host) if host else (_unjudged(codes), set())
+    )
     try:
-        return [*problems, *_library_problems(suiting, device)], passed_over
+        problems += _library_problems(suiting, Shipment(suiting, modules), device)
     except OSError as error:
         raise InputError(f"{error.filename}: {error.strerror}") from error
+    return problems, passed_over
+
+
+def _unjudged(codes: _Codes) -> list[tuple[Origin, Problem]]:
+    bundles = dict.fromkeys(origin.found_in or origin.input for origin in codes)
+    return [(Origin(name), _UNKNOWN_PROCESSOR) for name in bundles]
 
 
 def _wrong_hosts(
@@ -68,17 +82,16 @@ def _wrong_hosts(
 
 
 def _library_problems(
-    suiting: Mapping[Origin, HostObject], device: Device
+    suiting: Mapping[Origin, HostObject], shipment: Shipment, device: Device
 ) -> Iterator[tuple[Origin, Problem]]:
-    shipped = {PurePath((origin.input, *origin.members)[-1]).name for origin in suiting}
-    shipped |= {c.linkage.soname for c in suiting.values() if c.linkage and c.linkage.soname}
-    loader = Loader(Sysroot(device.sysroot), suiting) if device.sysroot else None
+    sysroot = device.sysroot
+    loader = Loader(Sysroot(sysroot), shipment, components_on(device)) if sysroot else None
     for origin, code in suiting.items():
         if loader and code.linkage:
             loading = loader.load(origin, code, code.linkage)
-            yield from ((origin, each) for each in library_problems(loading, loader, shipped))
+            yield from ((origin, each) for each in library_problems(loading, loader, device))
         elif loader and code.is_linked and code.file_format != ELF:
             yield origin, _NOT_ELF
         elif device.jetpack and code.linkage:
-            found = check_against_jetpack(code.linkage, device.jetpack, shipped)
+            found = check_against_jetpack(code.linkage, device.jetpack, shipment.libraries)
             yield from ((origin, each) for each in found)

@@ -1,18 +1,15 @@
 """Follow a file's needed libraries as glibc's loader would, without loading any."""
 
-import os
 import posixpath
 import re
 from collections import deque
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from kernelcheck.readers.binary import DamagedError
-from kernelcheck.readers.hosts.identity import identify_host_code
-from kernelcheck.readers.scratch import Scratch
-from kernelcheck.scanning.sysroot import Sysroot
-from kernelcheck.vocabulary.components import comes_with_the_device
+from kernelcheck.scanning.shipment import Shipment, path_of
+from kernelcheck.scanning.sysroot import Sysroot, read_host_code
+from kernelcheck.vocabulary.components import component_of, is_stub
 from kernelcheck.vocabulary.hosts import HostObject, Linkage
 from kernelcheck.vocabulary.origins import Origin
 
@@ -30,12 +27,7 @@ class Library:
 
     @property
     def path(self) -> str:
-        return (self.origin.input, *self.origin.members)[-1].replace(os.sep, "/")
-
-    @property
-    def is_stub(self) -> bool:
-        """CUDA's toolkit has these to link against. They do nothing."""
-        return "stubs" in self.path.split("/")[-2:-1]
+        return path_of(self.origin)
 
 
 @dataclass
@@ -47,9 +39,13 @@ class Loading:
 
 
 class Loader:
-    def __init__(self, sysroot: Sysroot, scanned: Mapping[Origin, HostObject]) -> None:
+    def __init__(
+        self, sysroot: Sysroot, shipment: Shipment, supplied: Container[str | None] = ()
+    ) -> None:
+        """`supplied` are the components that the device itself brings."""
         self.sysroot = sysroot
-        self._members = {(o.input, o.members): code for o, code in scanned.items() if o.members}
+        self.shipment = shipment
+        self._supplied = supplied
         self._read: dict[Path, HostObject | None] = {}
 
     def load(self, origin: Origin, code: HostObject, linkage: Linkage) -> Loading:
@@ -67,14 +63,14 @@ class Loader:
                 if found is not None:
                     loading.loaded[name] = found
                     pending.append(found)
-                elif not comes_with_the_device(name):
+                elif component_of(name) not in self._supplied:
                     loading.missing[name] = user
         return loading
 
     def _candidates(self, name: str, user: Library) -> Iterator[Library]:
         folders = [("", user)] if "/" in name else list(_run_paths(user))
         # The sysroot's copy of a driver's library, or its stub, is not the one on the device.
-        if "/" not in name and not comes_with_the_device(name):
+        if "/" not in name and component_of(name) not in self._supplied:
             folders += [(each, user) for each in self.sysroot.system_folders(user.code.processor)]
         for folder, owner in folders:
             origin, is_in_sysroot = _place(posixpath.join(folder, name), owner)
@@ -85,17 +81,22 @@ class Loader:
 
     def code_at(self, origin: Origin, is_in_sysroot: bool) -> HostObject | None:
         if origin.members:
-            return self._members.get((origin.input, origin.members))
+            return self.shipment.member(origin)
         path = self.sysroot.locate(origin.input) if is_in_sysroot else Path(origin.input)
-        if path is None or not os.path.isfile(path):  # noqa: PTH113 (Path raises on a long name)
+        if path is None:
             return None
         if path not in self._read:
-            try:
-                with path.open("rb") as stream, Scratch() as scratch:
-                    self._read[path] = next(iter(identify_host_code(scratch.map(stream))), None)
-            except (OSError, DamagedError):
-                self._read[path] = None
+            self._read[path] = read_host_code(path)
         return self._read[path]
+
+    def is_stub(self, origin: Origin, is_in_sysroot: bool) -> bool:
+        """Or a link to one, which is how people often get a stub to link."""
+        real = (
+            self.sysroot.real_path(origin.input)
+            if is_in_sysroot
+            else self.shipment.real_path(origin)
+        )
+        return is_stub(real or "")
 
 
 def _run_paths(user: Library) -> Iterator[tuple[str, Library]]:

@@ -7,7 +7,12 @@ from collections import defaultdict
 from functools import cached_property
 from pathlib import Path
 
-_MAX_LINKS = 40
+from kernelcheck.readers.binary import DamagedError
+from kernelcheck.readers.hosts.identity import identify_host_code
+from kernelcheck.readers.scratch import Scratch
+from kernelcheck.scanning.links import follow_links
+from kernelcheck.vocabulary.hosts import HostObject
+
 _TRIPLETS = {
     "arm": ("arm-linux-gnueabihf", "arm-linux-gnueabi"),
     "x86": ("i386-linux-gnu",),
@@ -16,31 +21,38 @@ _TRIPLETS = {
 _WHERE_LIBRARIES_ARE = ("lib", "lib64", "usr", "opt")
 
 
+def read_host_code(path: Path) -> HostObject | None:
+    if not os.path.isfile(path):  # noqa: PTH113 (Path raises on a long name)
+        return None
+    try:
+        with path.open("rb") as stream, Scratch() as scratch:
+            return next(iter(identify_host_code(scratch.map(stream))), None)
+    except (OSError, DamagedError):
+        return None
+
+
 class Sysroot:
     def __init__(self, folder: str) -> None:
         self.folder = Path(folder)
 
     def locate(self, path: str) -> Path | None:
         """Where the target's `path` is here. An absolute link and `..` both stay inside."""
-        done: list[str] = []
-        pending, links = path.split("/")[::-1], 0
-        while pending:
-            part = pending.pop()
-            here = self.folder.joinpath(*done, part)
-            if part == "..":
-                done = done[:-1]
-            elif part in ("", "."):
-                continue
-            elif not os.path.islink(here):  # noqa: PTH114 (Path raises on a long name)
-                done.append(part)
-            elif (links := links + 1) > _MAX_LINKS:
-                return None
-            else:
-                target = here.readlink().as_posix()
-                done = [] if target.startswith("/") else done
-                pending += target.split("/")[::-1]
-        found = self.folder.joinpath(*done)
-        return found if os.path.exists(found) else None  # noqa: PTH110
+        real = self.real_path(path)
+        if real is None or not os.path.exists(self.folder / real):  # noqa: PTH110
+            return None
+        return self.folder / real
+
+    def real_path(self, path: str) -> str | None:
+        return follow_links(path, self._link_target)
+
+    def _link_target(self, path: str) -> str | None:
+        here = self.folder / path
+        is_link = os.path.islink(here)  # noqa: PTH114 (Path raises on a long name)
+        return here.readlink().as_posix() if is_link else None
+
+    def code_at(self, path: str) -> HostObject | None:
+        file = self.locate(path)
+        return read_host_code(file) if file else None
 
     def target_path(self, path: Path) -> str | None:
         """The other way, for a path that is inside."""

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 _NAME = re.compile(r"sm_([0-9]{2,3})([af]?)")
 _FIRST_WITH_SPECIFIC_TARGET = 90
+_TEGRA_NUMBERS = {32, 53, 62, 72, 87, 101, 110}
 
 
 class Architecture(NamedTuple):
@@ -22,6 +23,11 @@ class Architecture(NamedTuple):
     @property
     def major(self) -> int:
         return self.number // 10
+
+    @property
+    def is_tegra(self) -> bool:
+        """The GPU of a Jetson, on one chip with an Arm processor."""
+        return self.number in _TEGRA_NUMBERS
 
     @property
     def most_specific(self) -> "Architecture":

@@ -2,10 +2,13 @@
 
 import re
 
+DRIVER = "NVIDIA's driver"
+L4T = "the Jetson's own system software (L4T)"
+
 # By a pattern for what comes between `lib` and `.so`.
 _COMPONENTS = (
-    (r"cuda|nvidia-[\w-]+|nvcuvid|nvoptix", "NVIDIA's driver"),
-    (r"nv(?:rm|os|dla|media|ddk|tvmr|dc)\w*", "the Jetson's own system software (L4T)"),
+    (r"cuda|nvidia-[\w-]+|nvcuvid|nvoptix", DRIVER),
+    (r"nv(?:rm|os|dla|media|ddk|tvmr|dc)\w*", L4T),
     (r"cudnn\w*", "cuDNN"),
     (r"nvinfer\w*|nvonnxparser|nvparsers|myelin", "TensorRT"),
     (r"nccl", "NCCL"),
@@ -19,7 +22,6 @@ _COMPONENTS = (
     (r"stdc\+\+|gcc_s|gomp|atomic", "GCC's runtime libraries"),
     (r"c|m|dl|rt|pthread|ld-linux[\w-]*", "glibc"),
 )
-_ON_THE_DEVICE = ("NVIDIA's driver", "the Jetson's own system software (L4T)")
 _LIBRARIES_BY_SYMBOL = {
     r"cudnn[A-Z]": "libcudnn.so",
     r"cublasLt[A-Z]": "libcublasLt.so",
@@ -54,7 +56,12 @@ def component_of(library: str) -> str | None:
 
 
 def comes_with_the_device(library: str) -> bool:
-    return component_of(library) in _ON_THE_DEVICE
+    return component_of(library) in (DRIVER, L4T)
+
+
+def is_stub(path: str) -> bool:
+    """CUDA's toolkit has these to link against. They do nothing."""
+    return "stubs" in path.split("/")[-2:-1]
 
 
 def library_of_symbol(symbol: str) -> str | None:

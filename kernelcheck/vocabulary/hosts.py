@@ -38,6 +38,8 @@ _ELF_MACHINES = {
     (243, 32): "riscv32", (243, 64): "riscv64", (22, 64): "s390x", (258, 64): "loongarch64",
 }  # fmt: skip
 
+NARROWER_PROCESSORS = {"x86_64": "x86", "aarch64": "arm"}
+"""The 32-bit processor whose code each can also run."""
 ANY_PROCESSOR = "|".join(_PROCESSORS.values())
 """A pattern for every spelling."""
 

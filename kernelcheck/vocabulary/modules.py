@@ -113,6 +113,8 @@ class Module:
     """Its kernels were read from another file, and it gave their launches."""
     awaits_its_kernels: bool = False
     """It launches kernels that it does not hold."""
+    links: tuple[tuple[str, str], ...] = ()
+    """An archive's, each with its target, for the loader to follow."""
 
     def __add__(self, other: "Module") -> "Module":
         return joined((self, other))

@@ -2,15 +2,17 @@ import re
 import shutil
 import subprocess
 import sysconfig
+import tarfile
 from pathlib import Path
 
 import pytest
 
 from kernelcheck import scan
 from kernelcheck.scanning.loader import Loader
+from kernelcheck.scanning.shipment import Shipment
 from kernelcheck.scanning.sysroot import Sysroot
 from kernelcheck.vocabulary.origins import Origin
-from tests.builders.binaries import zipped
+from tests.builders.binaries import data_object, zipped
 from tests.builders.libraries import library
 from tests.builders.reports import found
 
@@ -108,6 +110,94 @@ def test_a_run_path_to_the_drivers_stub(tmp_path, root):
     assert "link-time stub" in finding.message
 
 
+def packed(folder):
+    with tarfile.open(folder.with_suffix(".tar"), "w") as archive:
+        archive.add(folder, ".")
+    return folder.with_suffix(".tar")
+
+
+@pytest.mark.parametrize("pack", [Path, packed])
+def test_a_stub_among_the_scanned_files_supplies_nothing(tmp_path, root, pack):
+    stub = library(tmp_path / "app/stubs/libcublas.so.11")
+    library(tmp_path / "app/libmodel.so", [stub], options=["-rpath=$ORIGIN"])
+    app = tmp_path / "app"
+    assert found(scan(pack(app), "jetson-tx2", jetpack="4.6")) == MISSING
+    reports = [check(pack(app), root)]
+    (app / stub.name).symlink_to(f"stubs/{stub.name}")
+    for report in (*reports, check(pack(app), root)):
+        assert found(report) == MISSING
+        assert "link-time stub" in report.findings[0].message
+
+
+def test_a_link_to_a_stub_in_the_sysroot(tmp_path, root):
+    stub = library(root / "lib/stubs/libcublas.so.10")
+    (root / "lib" / stub.name).symlink_to(f"stubs/{stub.name}")
+    assert found(check(library(tmp_path / "libmodel.so", [stub]), root)) == MISSING
+
+
+def test_links_inside_a_tar_are_followed(tmp_path, root):
+    app = tmp_path / "app"
+    needed = library(app / "lib/libdep.so.1")
+    library(app / "libmodel.so", [needed], options=["-rpath=$ORIGIN/lib64"])
+    needed.rename(app / "lib/libdep.so.1.2.3")
+    (app / "lib64").symlink_to("lib")
+    needed.symlink_to("libdep.so.1.2")
+    assert found(check(packed(app), root)) == [("warning", "missing-library")]
+    (app / "lib/libdep.so.1.2").symlink_to("libdep.so.1.2.3")
+    assert found(check(packed(app), root)) == []
+
+
+@pytest.mark.parametrize(
+    ("name", "device", "expected"),
+    [
+        ("libcuda.so.1", "a100", []),
+        ("libcuda.so.1", "adreno-650", MISSING),
+        ("libcuda.so.1", "gfx942", MISSING),
+        ("libnvdla_compiler.so", "jetson-agx-xavier", []),
+        ("libnvdla_compiler.so", "a100", MISSING),
+    ],
+)
+def test_a_device_supplies_only_its_own_drivers_libraries(tmp_path, root, name, device, expected):
+    model = library(tmp_path / "libmodel.so", [library(tmp_path / name)])
+    assert found(scan(model, device, host="aarch64", sysroot=root)) == expected
+
+
+def test_a_profile_may_not_say_whether_there_is_a_cuda_driver(tmp_path, root, write):
+    profile = write("d.toml", "format_version = 1\n[opencl]\nconstant_bytes = 1")
+    model = library(tmp_path / "libmodel.so", [library(tmp_path / "libcuda.so.1")])
+    report = scan(model, profile, host="aarch64", sysroot=root)
+    assert found(report) == [("unchecked", "missing-library")]
+
+
+@pytest.mark.parametrize(
+    ("files", "severity"),
+    [
+        ({"lib/libc.so.6": "aarch64"}, None),
+        ({"lib/libc.so.6": "x86_64"}, "error"),
+        ({"opt/libown.so": "x86_64"}, "error"),
+        ({"lib/libc.so.6": "armv7", "lib64/libc.so.6": "aarch64"}, None),
+        ({"bin/sh": "x86_64", "usr/aarch64-linux-gnu/lib/libc.so.6": "aarch64"}, "error"),
+        ({"lib/libc.so.6": "x86_64", "lib64/libc.so.6": "aarch64"}, "unchecked"),
+        ({}, "unchecked"),
+    ],
+)
+def test_a_sysroot_gives_the_host(tmp_path, root, files, severity):
+    for place, processor in files.items():
+        library(root / place, triple=f"{processor}-linux-gnu")
+    code = data_object(tmp_path / "a.o", "aarch64-linux-gnu", {"x": b"1"})
+    for path in (code, library(tmp_path / "libmodel.so")):
+        expected = [(severity, "host-architecture")] if severity else []
+        assert found(scan(path, "a100", sysroot=root)) == expected
+
+
+def test_a_component_is_named_with_one_article(tmp_path, root):
+    model = library(tmp_path / "libm.so", [library(tmp_path / "libcudart.so.12", version="V_2")])
+    library(root / "lib/libcudart.so.12", version="V_1")
+    findings = (*check(model, root).findings, *scan(model, "tx2", jetpack="4.6").findings)
+    before = [re.search(r"(\S+) the CUDA toolkit", each.remedy)[1] for each in findings]
+    assert before == ["upgrade", "against"]
+
+
 @pytest.mark.parametrize(
     ("name", "old", "new"),
     [
@@ -150,7 +240,7 @@ def test_the_loader_agrees_with_ldd_on_this_machine():
     wheels = Path(sysconfig.get_path("platlib"))
     programs = map(Path, filter(None, map(shutil.which, ("ls", "make", "git", "gcc", "tar"))))
     paths = [*programs, *sorted(wheels.glob("[nt]*/**/*.so"))[::3], *wheels.glob("pyopencl/*.so")]
-    loader, compared = Loader(Sysroot("/"), {}), 0
+    loader, compared = Loader(Sysroot("/"), Shipment({}, {})), 0
     for path in map(Path.resolve, paths):
         code = loader.code_at(Origin(str(path)), False)
         if not (code and code.linkage):

@@ -1,6 +1,6 @@
 """What every kind of archive gives, and how its kind is told."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from kernelcheck.readers.allowance import Allowance
@@ -15,6 +15,12 @@ class Member(NamedTuple):
     open: Callable[[Scratch], Region]
 
 
+class Link(NamedTuple):
+    name: str
+    target: str
+    """From the link's own folder or, if it is absolute, from the archive's root."""
+
+
 def stored(name: str, contents: Region) -> Member:
     return Member(name, lambda _: contents)
 
@@ -26,7 +32,7 @@ def damaged(name: str, cause: str) -> Member:
     return Member(name, refuse)
 
 
-def list_members(file: Region, allowance: Allowance) -> list[Member] | None:
+def list_members(file: Region, allowance: Allowance) -> Sequence[Member | Link] | None:
     """None if the file is no archive."""
     head = file.peek(512)
     if head[257:262] == b"ustar":

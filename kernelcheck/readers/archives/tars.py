@@ -4,7 +4,7 @@ import posixpath
 import tarfile
 
 from kernelcheck.readers.allowance import Allowance
-from kernelcheck.readers.archives.members import Member, damaged, stored
+from kernelcheck.readers.archives.members import Link, Member, damaged, stored
 from kernelcheck.readers.binary import DamagedError, Region
 from kernelcheck.readers.places import is_version_link
 
@@ -12,8 +12,8 @@ from kernelcheck.readers.places import is_version_link
 _ERRORS = (tarfile.TarError, ValueError, LookupError, OverflowError, MemoryError, RecursionError)
 
 
-def tar_members(file: Region, allowance: Allowance) -> list[Member]:
-    """The regular files, and the links to them, as views of the archive."""
+def tar_members(file: Region, allowance: Allowance) -> list[Member | Link]:
+    """The regular files, and the links to them, as views of the archive. Then every link."""
     entries = []
     try:
         with tarfile.open(fileobj=file.open(), mode="r:") as archive:
@@ -29,7 +29,13 @@ def tar_members(file: Region, allowance: Allowance) -> list[Member]:
         raise DamagedError("its tar archive has no end marker")
     files = {posixpath.normpath(entry.name): entry for entry in entries if entry.isreg()}
     targets = ((each, each if each.isreg() else files.get(_link_target(each))) for each in entries)
-    return [_member(file, entry.name, target) for entry, target in targets if target]
+    members = [_member(file, entry.name, target) for entry, target in targets if target]
+    return [*members, *(_link(entry) for entry in entries if entry.issym() or entry.islnk())]
+
+
+def _link(entry: tarfile.TarInfo) -> Link:
+    target = entry.linkname if entry.issym() else f"/{entry.linkname}"
+    return Link(posixpath.normpath(entry.name), target)
 
 
 def _link_target(entry: tarfile.TarInfo) -> str:
