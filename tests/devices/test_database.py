@@ -29,6 +29,7 @@ def rows(path):
         ("NVIDIA GeForce GTX 1080 Ti", "gtx-1080-ti"),
         ("rtx_4090", "rtx-4090"),
         ("T4", "tesla-t4"),
+        ("Tesla K80", "tesla-k80"),
         ("NVIDIA A100-SXM4-40GB", "a100"),
         ("NVIDIA Tegra X2", "jetson-tx2"),
         ("QUALCOMM Adreno(TM) 650", "adreno-650"),
