@@ -7,6 +7,7 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
+from kernelcheck.devices.consistency import check_consistency
 from kernelcheck.devices.location import database_folder
 from kernelcheck.devices.profiles import Profile, extended, read_profile, to_device
 from kernelcheck.devices.settings import split_settings, with_settings
@@ -36,12 +37,19 @@ def find_devices(
         name, own = split_settings(spelling)
         for plain in _find(name):
             device = with_settings(with_settings(plain, settings or {}), own)
+            check_consistency(device, _shipped_device)
             if found.get(device.name, device) != device:
                 device = replace(
                     device, name=device.name + (spelling.removeprefix(name) or ",plain")
                 )
             found[device.name] = device
     return tuple(found.values())
+
+
+@cache
+def _shipped_device(name: str) -> Device | None:
+    path = shipped_files().get(name)
+    return load_device(name, path) if path else None
 
 
 def _find(name: str) -> list[Device]:

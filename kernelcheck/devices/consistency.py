@@ -1,0 +1,69 @@
+"""Refuse settings that no real machine has, since a verdict on one would speak for nothing."""
+
+from collections.abc import Callable, Iterator
+
+from kernelcheck.devices.releases import jetpack_releases
+from kernelcheck.vocabulary.devices import Device
+from kernelcheck.vocabulary.errors import UsageError
+from kernelcheck.vocabulary.hosts import NARROWER_PROCESSORS
+from kernelcheck.vocabulary.releases import JetpackRelease, version_numbers
+
+_ARM = ("aarch64", NARROWER_PROCESSORS["aarch64"])
+
+_Shipped = Callable[[str], Device | None]
+
+
+def check_consistency(device: Device, shipped: _Shipped) -> None:
+    """`shipped` gives the database's own device of a name."""
+    conflicts = (
+        *_jetpack_conflicts(device, shipped),
+        *_driver_conflicts(device),
+        *_host_conflicts(device, shipped),
+    )
+    if conflicts:
+        raise UsageError(
+            f"{device.name} {conflicts[0]}. An option holds for every device; "
+            "give one its own as in --device NAME,KEY=VALUE"
+        )
+
+
+def _jetpack_conflicts(device: Device, shipped: _Shipped) -> Iterator[str]:
+    if device.jetpack is None or (device.cuda and not device.cuda.architecture):
+        return
+    # By the GPU, so that an architecture or a profile of one's own is judged as its board is.
+    boards = {name for release in jetpack_releases() for name in release.boards}
+    alike = {name for name in boards if _has_the_same_gpu(device, shipped(name))}
+    releases = [release for release in jetpack_releases() if alike.intersection(release.boards)]
+    if device.jetpack.version not in (release.version for release in releases):
+        yield f"is not a board of JetPack {device.jetpack.version}{_describe(releases)}"
+
+
+def _has_the_same_gpu(device: Device, board: Device | None) -> bool:
+    if not (device.cuda and board and board.cuda):
+        return False
+    return device.cuda.architecture == board.cuda.architecture
+
+
+def _describe(releases: list[JetpackRelease]) -> str:
+    majors = dict.fromkeys(release.version.partition(".")[0] for release in releases)
+    spans = ([r.version for r in releases if r.version.startswith(f"{major}.")] for major in majors)
+    known = ", ".join(" to ".join(dict.fromkeys((span[0], span[-1]))) for span in spans)
+    return f" (it runs {known})" if releases else ""
+
+
+def _driver_conflicts(device: Device) -> Iterator[str]:
+    """Only the first is sourced: a driver goes on running a GPU after the toolkit drops it."""
+    first, given = device.cuda and device.cuda.first_toolkit, device.cuda_version
+    if first and given and version_numbers(given) < version_numbers(first):
+        driver = f"driver {device.driver_version}, for " if device.driver_version else ""
+        yield f"needs CUDA {first} or later, and cannot run with {driver}CUDA {given}"
+
+
+def _host_conflicts(device: Device, shipped: _Shipped) -> Iterator[str]:
+    if device.host is None or device.host.processor in _ARM:
+        return
+    architecture = device.cuda and device.cuda.architecture
+    product = shipped(device.name)
+    is_built_in = product and product.host and product.host.processor in _ARM
+    if is_built_in or (architecture and architecture.is_tegra):
+        yield f"is on one chip with an Arm processor, so its host cannot be {device.host}"
