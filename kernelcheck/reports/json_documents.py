@@ -27,6 +27,7 @@ def scan_json(report: ScanReport, is_listing: bool = False) -> Iterator[str]:
         {
             "verdict": None if is_listing else report.verdict,
             "limits_checked": report.limits_checked,
+            "limits_partly_checked": report.limits_partly_checked,
             "devices": [*map(_device, report.devices)],
             "kernels": _kernel_lines(report.kernels),
             "findings": map(encode, map(_finding, report.findings)),

@@ -28,6 +28,10 @@ _CHECKED_IF_GIVEN = {
     Rule.PTX_VERSION: ("the driver's version", "--cuda"),
     Rule.MISSING_LIBRARY: ("needed libraries", "--sysroot"),
 }
+_CHECKED_BY_JETPACK = (
+    "the versions of the CUDA runtime, NVRTC, cuBLAS, cuDNN, TensorRT and glibc that each file "
+    "itself needs"
+)
 _MAX_KERNELS_SHOWN = 100
 _MAX_NAMES_SHOWN = 30
 
@@ -56,6 +60,9 @@ def scan_text(
 def _coverage(report: ScanReport) -> Iterator[str]:
     done = [what for rule, (what, _) in _CHECKED_IF_GIVEN.items() if rule in report.limits_checked]
     left = [f"{what} ({flag})" for what, flag in _CHECKED_IF_GIVEN.values() if what not in done]
+    if report.limits_partly_checked:
+        done.append(_CHECKED_BY_JETPACK)
+        left[-1] = f"other {left[-1]}"
     also = f"; also {', '.join(done)}" if done else ""
     yield wrapped(f"{_ALWAYS_CHECKED}{also}. Not checked: {', '.join([*left, _NEVER_CHECKED])}.")
     for device in report.devices if Rule.PTX_VERSION not in report.limits_checked else ():

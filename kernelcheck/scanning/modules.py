@@ -55,6 +55,7 @@ def scan_modules(modules: Mapping[Origin, Module], request: Request) -> ScanRepo
         kernels=tuple(report for outcome in outcomes for report in _kernel_reports(outcome)),
         findings=findings,
         limits_checked=_limits_checked(request.devices) if request.devices else (),
+        limits_partly_checked=_limits_partly_checked(request.devices),
         matrix=tuple(matrix_rows(outcomes, request.devices)) if len(request.devices) > 1 else (),
     )
 
@@ -99,7 +100,7 @@ def _oldest_driver(plans: Sequence[Plan], device: Device) -> Requirement | None:
 
 def _limits_checked(devices: Sequence[Device]) -> tuple[Rule, ...]:
     """Those that every device gave enough to check."""
-    has_libraries = all(device.sysroot or device.jetpack for device in devices)
+    has_libraries = all(device.sysroot for device in devices)
     optional = {
         Rule.HOST_ARCHITECTURE: all(device.host for device in devices),
         Rule.PTX_VERSION: all(device.cuda_version for device in devices if device.cuda),
@@ -107,6 +108,12 @@ def _limits_checked(devices: Sequence[Device]) -> tuple[Rule, ...]:
         Rule.SYMBOL_VERSION: has_libraries,
     }
     return (*LIMITS_CHECKED, *(rule for rule, is_checked in optional.items() if is_checked))
+
+
+def _limits_partly_checked(devices: Sequence[Device]) -> tuple[Rule, ...]:
+    without_sysroot = [device for device in devices if not device.sysroot]
+    has_jetpack = without_sysroot and all(device.jetpack for device in without_sysroot)
+    return (Rule.MISSING_LIBRARY, Rule.SYMBOL_VERSION) if has_jetpack else ()
 
 
 def _kernel_reports(outcome: Outcome) -> Iterator[KernelReport]:

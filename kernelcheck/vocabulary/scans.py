@@ -118,5 +118,7 @@ class ScanReport:
     findings: tuple[Finding, ...]
     limits_checked: tuple[Rule, ...]
     """The device limits that `verdict` speaks for."""
+    limits_partly_checked: tuple[Rule, ...] = ()
+    """Those judged only for the few libraries whose versions a JetPack release fixes."""
     matrix: tuple[MatrixRow, ...] = ()
     """Empty unless there are several devices."""

@@ -1,3 +1,4 @@
+import json
 import re
 import shutil
 import subprocess
@@ -230,9 +231,23 @@ def test_jetpack_needs_no_sysroot(tmp_path, jetpack, rules):
     model = library(
         tmp_path / "libmodel.so", [*needs, library(tmp_path / "libc.so.6", version="GLIBC_2.29")]
     )
-    assert found(scan(model, "jetson-agx-xavier", jetpack=jetpack)) == [
-        ("error", rule) for rule in rules
-    ]
+    board = "jetson-agx-xavier" if jetpack < "6" else "jetson-agx-orin"
+    assert found(scan(model, board, jetpack=jetpack)) == [("error", rule) for rule in rules]
+
+
+def test_the_report_says_how_far_libraries_were_checked(run, tmp_path, root):
+    def said(*options):
+        command = ("scan", library(tmp_path / "libx.so"), "--device", "jetson-tx2", *options)
+        checked, _, left = " ".join(run(*command)[1].split()).partition("Not checked")
+        report = json.loads(run(*command, "--format", "json")[1])
+        keys = [
+            key for key in report if key.startswith("limits") and "missing-library" in report[key]
+        ]
+        return "needed libraries" in checked, "cuDNN" in checked, "(--sysroot)" in left, keys
+
+    assert said() == (False, False, True, [])
+    assert said("--jetpack", "4.6") == (False, True, True, ["limits_partly_checked"])
+    assert said("--jetpack", "4.6", "--sysroot", root) == (True, False, False, ["limits_checked"])
 
 
 @pytest.mark.skipif(not shutil.which("ldd"), reason="needs glibc's ldd")
