@@ -16,6 +16,9 @@ FILLERS = {
     "stamped build output": "2024-03-01T10:20:30.1234567Z [ 42%] Building CXX object src/a.cc.o\n",
     "undefined references": "libnvinfer.so: undefined reference to `cudnnCreate@libcudnn.so.8'\n",
     "one line of near misses": "uses too much shared data (0x out of resource: ELF warning: ",
+    "repeated driver errors": "cuMemcpyHtoD failed with error: CUDA_ERROR_INVALID_VALUE\n",
+    "repeated refused launches": "CUDALaunch Error: CUDA_ERROR_INVALID_VALUE\n"
+    " grid=(8,1,150000),  block=(4,4,1)\n// func_name=fused_conv2d_kernel0\n// CUDA Source\n",
 }
 
 if __name__ == "__main__":

@@ -1,22 +1,23 @@
 """`kernelcheck.explain`."""
 
 import os
-import shlex
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
 from kernelcheck.devices.database import DeviceName, find_devices
-from kernelcheck.diagnosis.linker import LINKER_MESSAGES, diagnose_libraries
-from kernelcheck.diagnosis.matching import Template, find_messages
+from kernelcheck.diagnosis.commands import fill_in
+from kernelcheck.diagnosis.linker import LINKER_MESSAGES, diagnose_link
+from kernelcheck.diagnosis.loader import LOADER_MESSAGES
+from kernelcheck.diagnosis.matching import find_messages
 from kernelcheck.diagnosis.meanings import Meaning
-from kernelcheck.diagnosis.messages import MESSAGES
+from kernelcheck.diagnosis.messages import MESSAGES, VAGUE_MESSAGES
+from kernelcheck.diagnosis.settling import settle
+from kernelcheck.diagnosis.templates import Template
 from kernelcheck.scanning.api import scan
 from kernelcheck.support.files import console_text
 from kernelcheck.vocabulary.diagnoses import Diagnosis
 from kernelcheck.vocabulary.errors import InputError, UsageError
-from kernelcheck.vocabulary.findings import Severity
-from kernelcheck.vocabulary.scans import ScanReport
 
 _Path = str | os.PathLike[str]
 
@@ -40,8 +41,13 @@ def explain(
     diagnoses = _diagnose(console_text(_read(log)))
     if module is not None and diagnoses:
         report = scan(Path(module), names)
-        diagnoses = [each for diagnosis in diagnoses for each in _settled(diagnosis, report)]
-    return tuple(dict.fromkeys(_with_names(each, module, names) for each in diagnoses))
+        diagnoses = [each for diagnosis in diagnoses for each in settle(diagnosis, report)]
+    log_path = os.fspath(log) if isinstance(log, os.PathLike) else None
+    module_path = None if module is None else os.fspath(module)
+    return tuple(
+        replace(each, remedy=fill_in(each.remedy, log_path, module_path, names))
+        for each in dict.fromkeys(diagnoses)
+    )
 
 
 def _read(log: str | bytes | os.PathLike[str]) -> bytes:
@@ -54,52 +60,20 @@ def _read(log: str | bytes | os.PathLike[str]) -> bytes:
 
 
 def _diagnose(text: str) -> list[Diagnosis]:
-    families: list[tuple[list[Template], Meaning | None]] = [*MESSAGES, (LINKER_MESSAGES, None)]
-    found = list(find_messages(text, families))
-    diagnoses = [meaning(fields) for meaning, fields in found if meaning]
-    diagnoses += diagnose_libraries([fields for meaning, fields in found if meaning is None])
+    # lld's words for an undefined symbol hold the loader's, so the linker's come first.
+    families: list[tuple[list[Template], Meaning | None]] = [(LINKER_MESSAGES, None)]
+    families += [*MESSAGES, *LOADER_MESSAGES, *VAGUE_MESSAGES]
+    vague_meanings = {meaning for _, meaning in VAGUE_MESSAGES}
+    exact: dict[Diagnosis, None] = {}
+    vague: dict[Diagnosis, None] = {}
+    complaints = []
+    for meaning, fields in find_messages(text, families):
+        if meaning is None:
+            complaints.append(fields)
+        else:
+            (vague if meaning in vague_meanings else exact)[meaning(fields)] = None
+    diagnoses = [*exact, *diagnose_link(complaints)]
+    explained = {rule for each in diagnoses for rule in each.possible_rules}
+    diagnoses += [each for each in vague if explained.isdisjoint(each.possible_rules)]
     # What the log makes certain comes before what it leaves open.
     return sorted(diagnoses, key=lambda diagnosis: diagnosis.rule is None)
-
-
-def _settled(diagnosis: Diagnosis, report: ScanReport) -> Iterator[Diagnosis]:
-    relevant = [
-        finding
-        for finding in report.findings
-        if finding.rule in diagnosis.possible_rules
-        and (diagnosis.kernel is None or finding.kernel in (None, diagnosis.kernel))
-    ]
-    errors = [finding for finding in relevant if finding.severity is Severity.ERROR]
-    for each in errors:
-        yield Diagnosis(
-            possible_rules=(each.rule,),
-            kernel=each.kernel,
-            used=each.used,
-            limit=each.limit,
-            message=f"The module shows the cause: {each.message}.",
-            remedy=each.remedy,
-        )
-    if errors:
-        return
-    risks = [f.message for f in relevant if f.severity is Severity.WARNING]
-    is_whole = all(finding.severity is not Severity.UNCHECKED for finding in report.findings)
-    said = "no such error" + ("" if is_whole else " in the part that could be checked")
-    said += f", but a risk: {'; '.join(risks[:3])}" if risks else ""
-    yield replace(
-        diagnosis,
-        message=f"{diagnosis.message} A scan of the module shows {said}.",
-        remedy="on that machine, kernelcheck scan MODULE --live"
-        if "--module" in diagnosis.remedy
-        else diagnosis.remedy,
-    )
-
-
-def _with_names(diagnosis: Diagnosis, module: _Path | None, devices: list[str]) -> Diagnosis:
-    remedy = diagnosis.remedy
-    if devices:
-        remedy = remedy.replace(
-            "--device NAME", " ".join(f"--device {shlex.quote(d)}" for d in devices)
-        )
-    if module is not None:
-        remedy = remedy.replace("MODULE", shlex.quote(os.fspath(module)))
-    return replace(diagnosis, remedy=remedy)

@@ -1,79 +1,103 @@
-"""A linker's or loader's hundreds of complaints, as the few libraries behind them."""
+"""A linker's hundreds of complaints, as the few libraries behind them."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from kernelcheck.diagnosis.matching import family
-from kernelcheck.diagnosis.meanings import SCAN, Fields
-from kernelcheck.vocabulary.components import (
-    comes_with_the_device,
-    component_of,
-    library_of_symbol,
-    library_stem,
-)
-from kernelcheck.vocabulary.diagnoses import Diagnosis
+from kernelcheck.diagnosis.commands import SCAN
+from kernelcheck.diagnosis.meanings import Fields, part_of
+from kernelcheck.diagnosis.symbols import library_of_symbol, system_version_of
+from kernelcheck.diagnosis.templates import family
+from kernelcheck.vocabulary.components import comes_with_the_device, component_of, library_stem
+from kernelcheck.vocabulary.diagnoses import Diagnosis, Evidence
 from kernelcheck.vocabulary.findings import Rule
 
 LINKER_MESSAGES = family(
-    "warning: {library:word}, needed by {user:word}, not found",
-    "cannot find -l{short:word}",
-    "error while loading shared libraries: {library:word}: cannot open",
-    "Error: {library:word}: cannot open shared object file",
-    *(f"undefined reference to {quote}{{symbol:quoted}}" for quote in "`'\u2018"),
-    "undefined symbol: {symbol:word}",
-    "version `{version:quoted}' not found",
+    "warning: {library:path}, needed by {user:path}, not found",
+    "cannot find -l{short:path}: No such file",
+    "cannot find -l{short:path}",
+    "unable to find library -l{short:path}",
+    "undefined reference to `{symbol:quoted}'",
+    "undefined reference to '{symbol:quoted}'",
+    "undefined reference to \u2018{symbol:quoted}\u2019",
+    "error: undefined symbol: {symbol:symbol} referenced by",
+    "error: undefined symbol: {symbol:symbol}",
+    "error: undefined reference: {symbol:symbol}",
+    "no-allow-shlib-undefined: {symbol:symbol}",
 )
+_MAX_SYMBOLS_NAMED = 3
 
 
-def diagnose_libraries(complaints: Sequence[Fields]) -> Iterator[Diagnosis]:
-    names = {_library(fields): None for fields in complaints}
+def diagnose_link(complaints: Sequence[Fields]) -> Iterator[Diagnosis]:
+    versions = [system_version_of(fields.get("symbol", "")) for fields in complaints]
+    unversioned = [each for each, version in zip(complaints, versions, strict=True) if not version]
+    yield from _missing_libraries(unversioned)
+    yield from map(_too_old, filter(None, dict.fromkeys(versions)))
+
+
+def _missing_libraries(complaints: Sequence[Fields]) -> Iterator[Diagnosis]:
+    names = list(map(_library, complaints))
     # A symbol with no version tells only the library's stem.
-    full_names = {library_stem(name): name for name in sorted(filter(None, names), key=len)}
-    symbols: Counter[str | None] = Counter()
+    full_names = {library_stem(n): n for n in sorted(filter(None, dict.fromkeys(names)), key=len)}
+    symbols: Counter[str] = Counter()
     users = {}
-    for fields in complaints:
-        name = _library(fields)
-        name = name and full_names.get(name, name)
-        symbols[name] += "symbol" in fields
-        if "user" in fields:
-            users[name] = fields["user"].rpartition("/")[2]
-    for name, count in symbols.items():
+    for name, fields in zip(names, complaints, strict=True):
         if name is not None:
-            yield _missing(name, users.get(name), count)
-    if symbols[None] and len(symbols) == 1:
-        yield Diagnosis(
-            possible_rules=(Rule.MISSING_LIBRARY,),
-            message=f"Undefined symbols: {symbols[None]:,}. Their names do not tell their library.",
-            remedy="add the library or object that defines them to the link",
-        )
-    for version in (fields["version"] for fields in complaints if "version" in fields):
-        yield Diagnosis(
-            possible_rules=(Rule.SYMBOL_VERSION,),
-            message=f"It needs {version}: it was built on a newer system than this one.",
-            remedy=f"build against the target's sysroot; {SCAN} --sysroot DIR checks that",
-        )
+            symbols[full_name := full_names.get(name, name)] += "symbol" in fields
+            if "user" in fields:
+                users[full_name] = fields["user"].rpartition("/")[2]
+    yield from (_missing(name, users.get(name), count) for name, count in symbols.items())
+    # Beside a library that the linker says it lacks, any symbol may be that library's.
+    if all("symbol" in fields for fields in complaints) and None in names:
+        unknown = (each for name, each in zip(names, complaints, strict=True) if name is None)
+        yield _undefined([fields["symbol"] for fields in unknown])
 
 
 def _library(fields: Fields) -> str | None:
     if "symbol" in fields:
-        symbol, _, version = fields["symbol"].partition("@")
-        return version.lstrip("@") if ".so" in version else library_of_symbol(symbol)
-    return f"lib{fields['short'].rstrip(':')}.so" if "short" in fields else fields.get("library")
+        return library_of_symbol(fields["symbol"])
+    if short := fields.get("short"):
+        return short[1:] if short.startswith(":") else f"lib{short}.so"
+    return fields.get("library")
 
 
 def _missing(name: str, user: str | None, symbol_count: int) -> Diagnosis:
-    component = component_of(name)
-    parts = [f"{name} was not found"]
+    parts = [f"{name} was not found by the linker"]
     parts += [f"{user} needs it"] if user else []
     parts += [f"it accounts for {symbol_count:,} of the undefined symbols"] if symbol_count else []
     remedy = (
-        f"install the target's {component or 'copy'}, and give the linker its folder with -L and "
-        f"-Wl,-rpath-link,FOLDER; then {SCAN} --sysroot DIR"
+        f"install {component_of(name) or 'it'} for the target, add it to the link, and give its "
+        f"folder with -L and -Wl,-rpath-link,FOLDER; then {SCAN} --sysroot DIR"
     )
     if comes_with_the_device(name):
         remedy = (
             "to link, install the target's CUDA toolkit and add its lib/stubs folder with -L, or "
             "copy the library from the device; to run, install the driver"
         )
-    message = "; ".join(parts) + (f". It is part of {component}." if component else ".")
-    return Diagnosis(possible_rules=(Rule.MISSING_LIBRARY,), message=message, remedy=remedy)
+    return Diagnosis(
+        possible_rules=(Rule.MISSING_LIBRARY,),
+        needed=name,
+        message=f"{'; '.join(parts)}.{part_of(name)}",
+        remedy=remedy,
+    )
+
+
+def _undefined(symbols: Sequence[str]) -> Diagnosis:
+    names = list(dict.fromkeys(symbol.partition("(")[0] for symbol in symbols))
+    more = len(names) - _MAX_SYMBOLS_NAMED
+    listed = ", ".join(names[:_MAX_SYMBOLS_NAMED]) + (f" and {more:,} more" if more > 0 else "")
+    return Diagnosis(
+        possible_rules=(Rule.MISSING_LIBRARY,),
+        evidence=Evidence.NONE,
+        message=f"Undefined, and of no library that is known: {listed}.",
+        remedy="add the library or object that defines them to the link",
+    )
+
+
+def _too_old(version: str) -> Diagnosis:
+    return Diagnosis(
+        possible_rules=(Rule.SYMBOL_VERSION,),
+        needed=version,
+        message=f"A library in the link needs {version}: it was built on a newer system than the "
+        "one that it is linked against.",
+        remedy=f"build that library against the target's sysroot; then {SCAN} --sysroot DIR",
+    )

@@ -2,14 +2,17 @@
 
 import re
 from collections.abc import Callable, Mapping
-from functools import partial
+from dataclasses import replace
+from functools import cache, partial
 from math import prod
 
 from kernelcheck.devices.database import find_devices, shipped_devices
 from kernelcheck.devices.releases import cuda_releases
+from kernelcheck.diagnosis.commands import ASK_THE_MODULE, SCAN, SCAN_TRITON
 from kernelcheck.rules.drivers import requirement_of
 from kernelcheck.rules.occupancy import most_registers
-from kernelcheck.vocabulary.diagnoses import Diagnosis
+from kernelcheck.vocabulary.components import component_of
+from kernelcheck.vocabulary.diagnoses import Diagnosis, Evidence
 from kernelcheck.vocabulary.findings import Rule
 from kernelcheck.vocabulary.hosts import elf_processor
 from kernelcheck.vocabulary.modules import CodeKind, Image
@@ -17,8 +20,7 @@ from kernelcheck.vocabulary.modules import CodeKind, Image
 Fields = Mapping[str, str]
 Meaning = Callable[[Fields], Diagnosis]
 
-SCAN = "kernelcheck scan MODULE --device NAME"
-ASK_THE_MODULE = "kernelcheck explain LOG --module MODULE --device NAME"
+FOR_THIS_HOST = f"build it for this machine; then {SCAN} --host HOST"
 
 # The same on every CUDA device from 3.5.
 _MAX_THREADS, _MAX_BLOCK_Z, _MAX_GRID_Y_AND_Z = 1024, 64, 65535
@@ -59,33 +61,49 @@ def shared(why: str, remedy: str) -> Meaning:
 
 
 def triton(fields: Fields) -> Diagnosis:
-    scan = "kernelcheck scan TRITON_CACHE --device NAME"
     if fields.get("kernel") != "threads":
-        return shared(NOT_RAM, f"lower the block sizes or num_stages; then {scan}")(fields)
+        return shared(NOT_RAM, f"lower the block sizes or num_stages; then {SCAN_TRITON}")(fields)
     used, limit = _number(fields["used"]), _number(fields["limit"])
     return Diagnosis(
         possible_rules=(Rule.THREADS_PER_BLOCK,),
         used=used,
         limit=limit,
         message=f"The kernel is launched with {used:,} threads per block, and can have {limit:,}.",
-        remedy=f"lower num_warps; then {scan}",
+        remedy=f"lower num_warps; then {SCAN_TRITON}",
     )
 
 
 def dynamic_shared(fields: Fields) -> Diagnosis:
     used = _number(fields["used"]) or 0
-    names = sorted((n for n in shipped_devices() if n.startswith("sm_")), key=lambda n: int(n[3:]))
-    enough = [
-        d.name for d in find_devices(names) if d.cuda and (d.cuda.most_shared_bytes or 0) >= used
-    ]
+    enough = [name for name, most in _most_shared_bytes().items() if most >= used]
     have = (
         f"These have that much: {', '.join(enough)}." if enough else "No NVIDIA GPU has that much."
     )
-    return shared(f"The device has less, once static memory is added. {have}", SCAN)(fields)
+    why = f"The device has less, once static memory is added. {have}"
+    return shared(why, f"use smaller tiles; then {SCAN}")(fields)
+
+
+@cache
+def _most_shared_bytes() -> dict[str, int]:
+    names = sorted((n for n in shipped_devices() if n.startswith("sm_")), key=lambda n: int(n[3:]))
+    return {d.name: d.cuda.most_shared_bytes or 0 for d in find_devices(names) if d.cuda}
 
 
 def plain(message: str, remedy: str, *rules: Rule) -> Meaning:
     return lambda _: Diagnosis(possible_rules=rules, message=message, remedy=remedy)
+
+
+def at_launch(meaning: Meaning) -> Meaning:
+    return lambda fields: replace(meaning(fields), evidence=Evidence.LAUNCHES)
+
+
+def outside_the_module(meaning: Meaning) -> Meaning:
+    return lambda fields: replace(meaning(fields), evidence=Evidence.NONE)
+
+
+def part_of(library: str) -> str:
+    component = component_of(library)
+    return f" It is part of {component}." if component else ""
 
 
 def _sizes(fields: Fields, names: str) -> list[int]:
@@ -103,7 +121,7 @@ def out_of_resources(fields: Fields) -> Diagnosis:
         possible_rules=(Rule.REGISTERS,),
         kernel=kernel,
         message=f"{kernel or 'A kernel'} needs too many registers for {block}.{each}",
-        remedy=f"launch fewer threads; {SCAN} says how many",
+        remedy=f"launch fewer threads; to see how many, {SCAN}",
     )
 
 
@@ -140,11 +158,13 @@ def ptx_too_new(fields: Fields) -> Diagnosis:
         Image(CodeKind.PTX, version=version[0] if version else None), cuda_releases()
     )
     needs = f", which needs CUDA {need.cuda} (driver {need.driver})" if need else ""
+    readers = (release.version for release in cuda_releases() if release.ptx == fields["current"])
+    cuda = next(readers, "VERSION")
     return Diagnosis(
         possible_rules=(Rule.PTX_VERSION,),
         message=f"The code is PTX {fields['ptx']}{needs}, "
         f"and what read it stops at {fields['current']}.",
-        remedy=f"upgrade the driver, or build with an older toolkit; then {SCAN} --cuda VERSION",
+        remedy=f"upgrade the driver, or build with an older toolkit; then {SCAN} --cuda {cuda}",
     )
 
 
@@ -155,7 +175,7 @@ def foreign_object(fields: Fields) -> Diagnosis:
         message=f"An object for {processor} was given to another processor's linker. The CUDA "
         "version is not the cause.",
         remedy="link and load it on the machine that it was built for, give export_library a "
-        f"cross compiler, or build for this one; {SCAN} --host HOST checks that",
+        f"cross compiler, or build for this one; then {SCAN} --host HOST",
     )
 
 

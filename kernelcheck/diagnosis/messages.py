@@ -3,23 +3,25 @@
 import re
 from functools import partial
 
-from kernelcheck.diagnosis.matching import Template, family
+from kernelcheck.diagnosis.commands import ASK_THE_MODULE, SCAN
 from kernelcheck.diagnosis.meanings import (
-    ASK_THE_MODULE,
+    FOR_THIS_HOST,
     NOT_RAM,
-    SCAN,
     Meaning,
+    at_launch,
     dynamic_shared,
     foreign_object,
     invalid_launch,
     no_loader,
     out_of_resources,
+    outside_the_module,
     overflow,
     plain,
     ptx_too_new,
     shared,
     triton,
 )
+from kernelcheck.diagnosis.templates import Template, family
 from kernelcheck.vocabulary.findings import Rule
 
 
@@ -27,18 +29,23 @@ def _in_a_function(*texts: str) -> list[Template]:
     return family(*(f"function '{{kernel:quoted}}' uses {text}" for text in texts), *texts)
 
 
-_LAUNCH = "... grid=({u},{v},{w}), block=({x},{y},{z})"
-_NAMED_LAUNCH = f"{_LAUNCH} ... func_name={{kernel:word}}"
-_SHRINK = f"{SCAN} shows its buffers; for a TVM convolution, kernelcheck retune shrinks them"
-_TRITON = "Required: {used}, Hardware limit: {limit}"
-_BARE_TRITON = "Required: {used} Hardware limit: {limit}"
-# The words around it depend on the linker's language and the console's code page.
+def _with_a_launch(error: str) -> list[Template]:
+    launch = f"{error} ... grid=({{u}},{{v}},{{w}}), block=({{x}},{{y}},{{z}})"
+    named = f"{launch} ... func_name={{kernel:name}}"
+    return family(f"{named} // CUDA Source", named, launch)
+
+
+_SHRINK = f"shrink its buffers; to see them, and how to retune a TVM convolution, {SCAN}"
+_TRITON = ",? Required:? {used},? Hardware limit:? {limit}"
+# The words around it depend on the linker's language, and its brackets on the console's code page.
+# Of a character in Big5 or Shift JIS, the second byte is left behind as ASCII.
 _GENERIC_ELF = Template(
     re.compile(
-        r"ELF[^\n(\uff08M]{0,24}+\s*+[(\uff08]?+"
-        r"(?<=[(\x80-\uffff])E?+M\s*+[:\uff1a]\s*+(?P<machine>\d{1,5}+)\s*+[)\uff09\ufffd]"
+        r"ELF(?:[^M]{0,40}+M){1,2}?"
+        r"(?:(?<=[(\x80-\uffff]M)|(?<=\(EM)|(?<=[\x80-\uffff][@-~]M)|(?<=[\x80-\uffff][@-~]EM))"
+        r"\s*+(?:[:\uff1a]|\ufffd{1,2}+[@-~]?+)\s*+(?P<machine>\d{1,5}+)\s*+[)\uff09\ufffd]"
     ),
-    b"ELF",
+    (b"ELF", b"M"),
 )
 
 MESSAGES: list[tuple[list[Template], Meaning]] = [
@@ -52,28 +59,28 @@ MESSAGES: list[tuple[list[Template], Meaning]] = [
     (
         family(
             *(
-                f"out of resource: shared memory{comma} {t}"
-                for comma in (",", "")
-                for t in (_TRITON, _BARE_TRITON)
-            ),
-            *(
-                f"out of resource: {{kernel:word}}{comma} {t}"
-                for comma in (",", "")
-                for t in (_TRITON, _BARE_TRITON)
-            ),
+                f"out of resource:? {what}{_TRITON}{advice}"
+                for what in ("shared memory", "{kernel:name}")
+                for advice in (". Reducing", "")
+            )
         ),
-        triton,
+        at_launch(triton),
     ),
-    (family("Failed to set the allowed dynamic shared memory size to {used}"), dynamic_shared),
+    (
+        family("Failed to set the allowed dynamic shared memory size to {used}"),
+        at_launch(dynamic_shared),
+    ),
     (
         family("Shared memory size limit exceeded: requested {used}, available: {limit}"),
-        shared(NOT_RAM, "use smaller tiles; kernelcheck devices compare A B shows who has more"),
+        shared(
+            NOT_RAM, "use smaller tiles; to see which devices have more, kernelcheck devices list"
+        ),
     ),
     (
         family(
             "local memory ({used}) exceeds limit ({limit}) in function '{kernel:quoted}'",
             "local memory ({used}) exceeds limit ({limit})",
-            "local memory limit exceeded ({used}) in {kernel:word}",
+            "local memory limit exceeded ({used}) in {kernel:name}",
         ),
         shared('AMD calls it "local" memory, or LDS.', f"shrink its buffers; then {SCAN}"),
     ),
@@ -103,42 +110,38 @@ MESSAGES: list[tuple[list[Template], Meaning]] = [
     ),
     (
         family("CL_INVALID_WORK_GROUP_SIZE"),
-        plain(
-            "A work-group is larger than the device, or that kernel, allows. The log names neither "
-            "the kernel nor the size: only the module can tell.",
-            ASK_THE_MODULE,
-            Rule.THREADS_PER_BLOCK,
+        at_launch(
+            plain(
+                "A work-group is larger than the device, or that kernel, allows. The log names "
+                "neither the kernel nor the size: only the module can tell.",
+                ASK_THE_MODULE,
+                Rule.THREADS_PER_BLOCK,
+            )
         ),
     ),
     (
         family("CL_OUT_OF_RESOURCES"),
-        plain(
-            "The driver ran out of something, and does not say what. It may be local memory, "
-            "registers for the work-group, or private memory, or a kernel may have read out of "
-            "bounds. On Mali it is often a schedule built for the generic OpenCL target.",
-            ASK_THE_MODULE,
-            *(Rule.SHARED_MEMORY, Rule.THREADS_PER_BLOCK, Rule.REGISTERS, Rule.PRIVATE_MEMORY),
+        at_launch(
+            plain(
+                "The driver ran out of something, and does not say what. It may be local memory, "
+                "registers for the work-group, or private memory, or a kernel may have read out of "
+                "bounds. On Mali it is often a schedule built for the generic OpenCL target.",
+                ASK_THE_MODULE,
+                *(Rule.SHARED_MEMORY, Rule.THREADS_PER_BLOCK, Rule.REGISTERS, Rule.PRIVATE_MEMORY),
+            )
         ),
     ),
     (
-        family(
-            *(
-                f"CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES {rest}"
-                for rest in (_NAMED_LAUNCH, _LAUNCH, "")
-            ),
-            "too many resources requested for launch",
-        ),
-        out_of_resources,
+        _with_a_launch("CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES")
+        + family("CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES", "too many resources requested for launch"),
+        at_launch(out_of_resources),
     ),
-    (
-        family(*(f"CUDA_ERROR_INVALID_VALUE {rest}" for rest in (_NAMED_LAUNCH, _LAUNCH))),
-        invalid_launch,
-    ),
+    (_with_a_launch("CUDA_ERROR_INVALID_VALUE"), at_launch(invalid_launch)),
     (
         family("CUDA_ERROR_NO_BINARY_FOR_GPU", "no kernel image is available for execution"),
         plain(
             "The code was built for other GPUs, with no PTX that this one could fall back on.",
-            f"{SCAN} says what is inside, and which flag adds what is missing",
+            f"to see what is inside, and which flag adds what is missing, {SCAN}",
             Rule.KERNEL_IMAGE,
         ),
     ),
@@ -152,7 +155,7 @@ MESSAGES: list[tuple[list[Template], Meaning]] = [
         ),
         plain(
             "The driver is older than the toolkit that wrote the PTX.",
-            f"upgrade the driver, or build machine code for this GPU; {SCAN} says which driver",
+            f"upgrade the driver, or build machine code for this GPU; to see which driver, {SCAN}",
             Rule.PTX_VERSION,
         ),
     ),
@@ -160,6 +163,7 @@ MESSAGES: list[tuple[list[Template], Meaning]] = [
         family(
             "CUDA_ERROR_INVALID_PTX",
             "a PTX JIT compilation failed",
+            "cuModuleLoadData ... error: CUDA_ERROR_UNKNOWN",
             "cuModuleLoadData ... CUDA_ERROR_UNKNOWN",
         ),
         plain(
@@ -170,24 +174,72 @@ MESSAGES: list[tuple[list[Template], Meaning]] = [
             *(Rule.PTX_VERSION, Rule.COMPILATION),
         ),
     ),
-    ([*family("Relocations in generic ELF (EM: {machine})"), _GENERIC_ELF], foreign_object),
+    (
+        family("CUDA driver version is insufficient", "cudaErrorInsufficientDriver"),
+        outside_the_module(
+            plain(
+                "The driver is older than the CUDA runtime that the program uses, or there is none, "
+                "as in a container that was not given the GPU.",
+                "upgrade the driver, or build with an older CUDA; to see the driver's version, on "
+                "that machine, kernelcheck devices probe",
+                Rule.PTX_VERSION,
+            )
+        ),
+    ),
+    (
+        [
+            *family("Relocations in generic ELF (EM: {machine})"),
+            *family("unsupported ELF machine number {machine}"),
+            _GENERIC_ELF,
+        ],
+        foreign_object,
+    ),
     (
         # Later releases put the name in braces.
         family(
             *(
                 f"inary was created using {name} but a loader"
-                for name in ("{backend:word}", "{{backend:word}}")
+                for name in ("{backend:name}", "{{backend:name}}")
             )
         ),
-        no_loader,
+        outside_the_module(no_loader),
     ),
     (
         family("access violation reading"),
+        outside_the_module(
+            plain(
+                "Native code crashed on Windows. Under relay.build that is TVM's compiler itself. "
+                "It is no device limit, and the log does not give the cause.",
+                "build the same model on Linux or with another TVM, which may report a real error",
+                Rule.COMPILATION,
+            )
+        ),
+    ),
+]
+
+# These only repeat what a more exact message says, if the log has one.
+VAGUE_MESSAGES: list[tuple[list[Template], Meaning]] = [
+    (
+        family(
+            "ile in wrong format",
+            "ld: error: ... is incompatible with",
+            "' is incompatible with {target:path} output",
+            ": incompatible target",
+        ),
         plain(
-            "Native code crashed on Windows. Under relay.build that is TVM's compiler itself. It "
-            "is no device limit, and the log does not give the cause.",
-            "build the same model on Linux or with another TVM, which may report a real error",
-            Rule.COMPILATION,
+            "The linker was given a file for another processor or word size. The CUDA version is "
+            "not the cause.",
+            FOR_THIS_HOST,
+            Rule.HOST_ARCHITECTURE,
+        ),
+    ),
+    (
+        family("Failed to load dynamic shared library"),
+        plain(
+            "TVM could not load the file, and the log does not say why. It may be absent, be for "
+            "another processor or system, or need a library that is missing or too old.",
+            f"check the path; if the file is there, {ASK_THE_MODULE}",
+            *(Rule.HOST_ARCHITECTURE, Rule.MISSING_LIBRARY, Rule.SYMBOL_VERSION),
         ),
     ),
 ]

@@ -43,7 +43,9 @@ def missing_versions(
     for family, version in lacking.items():
         newest = max((v for v in present if _parsed(v)[0] == family), key=_parsed, default=None)
         has = f"goes up to {newest}" if newest else "does not have it"
-        yield _too_old(f"{user} needs {version}, and the target's {library} {has}", library)
+        yield _too_old(
+            f"{user} needs {version}, and the target's {library} {has}", library, version
+        )
 
 
 def _parsed(version: str) -> tuple[str, tuple[int, ...]]:
@@ -51,11 +53,11 @@ def _parsed(version: str) -> tuple[str, tuple[int, ...]]:
     return (match[1], version_numbers(match[2])) if match else (version, ())
 
 
-def _too_old(reason: str, library: str) -> Problem:
+def _too_old(reason: str, library: str, version: str) -> Problem:
     remedy = (
         f"build against the target's sysroot, or upgrade {component_of(library) or library} there"
     )
-    return Problem(Rule.SYMBOL_VERSION, Severity.ERROR, reason, remedy)
+    return Problem(Rule.SYMBOL_VERSION, Severity.ERROR, reason, remedy, needed=version)
 
 
 def check_against_jetpack(
@@ -70,13 +72,14 @@ def check_against_jetpack(
                 Severity.ERROR,
                 f"it needs {library}, and JetPack {release.version} has {present}",
                 f"build against {component_of(library)} as that release has it",
+                needed=library,
             )
     glibc = [_parsed(v) for versions in linkage.needed_versions.values() for v in versions]
     newest = max((numbers for family, numbers in glibc if family == "GLIBC"), default=())
     if newest > version_numbers(release.glibc):
         needs = ".".join(map(str, newest))
         reason = f"it needs GLIBC_{needs}, and JetPack {release.version} has glibc {release.glibc}"
-        yield _too_old(reason, "libc.so.6")
+        yield _too_old(reason, "libc.so.6", f"GLIBC_{needs}")
 
 
 def _jetpacks_own(library: str, release: JetpackRelease) -> str | None:

@@ -95,4 +95,5 @@ def _finding(origin: Origin, remark: Remark, readable: Mapping[str, str]) -> Fin
         reason=problem.reason,
         remedy=problem.remedy,
         breakdown=problem.breakdown,
+        needed=problem.needed,
     )

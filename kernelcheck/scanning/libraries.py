@@ -29,13 +29,13 @@ def library_problems(loading: Loading, loader: Loader, device: Device) -> Iterat
     for name, user in loading.missing.items():
         severity, state, remedy = _judge_missing(name, user, loader, device)
         reason = f"{_subject(user, loading)} needs {name}, {state}"
-        yield Problem(Rule.MISSING_LIBRARY, severity, reason, remedy)
+        yield Problem(Rule.MISSING_LIBRARY, severity, reason, remedy, needed=name)
     others = {name: each for name, each in loading.loaded.items() if each is not loading.root}
     for name, library in others.items():
         if loader.is_stub(library.origin, library.is_in_sysroot):
             reason = f"for {name} the loader takes {library.path}, which is only a link-time stub"
             remedy = "take that folder out of the run path and ld.so.conf; link with -rpath-link"
-            yield Problem(Rule.MISSING_LIBRARY, Severity.ERROR, reason, remedy)
+            yield Problem(Rule.MISSING_LIBRARY, Severity.ERROR, reason, remedy, needed=name)
     for user in (loading.root, *others.values()):
         for name, needed in user.linkage.needed_versions.items():
             if provider := loading.loaded.get(name):

@@ -22,25 +22,6 @@ _COMPONENTS = (
     (r"stdc\+\+|gcc_s|gomp|atomic", "GCC's runtime libraries"),
     (r"c|m|dl|rt|pthread|ld-linux[\w-]*", "glibc"),
 )
-_LIBRARIES_BY_SYMBOL = {
-    r"cudnn[A-Z]": "libcudnn.so",
-    r"cublasLt[A-Z]": "libcublasLt.so",
-    r"cublas[A-Z]": "libcublas.so",
-    r"cufft[A-Z]": "libcufft.so",
-    r"curand[A-Z]": "libcurand.so",
-    r"cusparse[A-Z]": "libcusparse.so",
-    r"cusolver[A-Z]": "libcusolver.so",
-    r"nvrtc[A-Z]": "libnvrtc.so",
-    r"nccl[A-Z]": "libnccl.so",
-    r"(?:__)?cuda[A-Z]": "libcudart.so",
-    r"cu[A-Z]": "libcuda.so",
-    r"cl[A-Z]": "libOpenCL.so",
-    r"createInfer|nvinfer1::": "libnvinfer.so",
-    r"myelin": "libmyelin.so",
-    r"nvdla::": "libnvdla_compiler.so",
-    r"NvMedia": "libnvmedia.so",
-    r"TVM[A-Z]": "libtvm_runtime.so",
-}
 
 
 def library_stem(name: str) -> str:
@@ -62,9 +43,3 @@ def comes_with_the_device(library: str) -> bool:
 def is_stub(path: str) -> bool:
     """CUDA's toolkit has these to link against. They do nothing."""
     return "stubs" in path.split("/")[-2:-1]
-
-
-def library_of_symbol(symbol: str) -> str | None:
-    return next(
-        (name for start, name in _LIBRARIES_BY_SYMBOL.items() if re.match(start, symbol)), None
-    )

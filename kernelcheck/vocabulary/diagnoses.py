@@ -1,8 +1,18 @@
 """What a failure log means, and what this machine can check."""
 
 from dataclasses import dataclass
+from enum import Enum, auto
 
 from kernelcheck.vocabulary.findings import Rule
+
+
+class Evidence(Enum):
+    """What in a module can confirm a diagnosis, or rule it out."""
+
+    CODE = auto()
+    LAUNCHES = auto()
+    """Its code, with the sizes that it is launched with."""
+    NONE = auto()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -10,6 +20,9 @@ class Diagnosis:
     possible_rules: tuple[Rule, ...]
     """More than one where the log does not tell."""
     kernel: str | None = None
+    needed: str | None = None
+    """The library or symbol version that it is about."""
+    evidence: Evidence = Evidence.CODE
     used: int | None = None
     limit: int | None = None
     message: str

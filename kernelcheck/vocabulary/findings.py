@@ -58,6 +58,7 @@ class Problem:
     limit: int | None = None
     breakdown: tuple[Contribution, ...] = ()
     axis: str | None = None
+    needed: str | None = None
 
     @property
     def stops_loading(self) -> bool:
@@ -85,6 +86,8 @@ class Finding:
     reason: str
     remedy: str
     breakdown: tuple[Contribution, ...]
+    needed: str | None = None
+    """The library or symbol version that it is about."""
 
     @property
     def message(self) -> str:

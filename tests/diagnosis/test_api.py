@@ -1,13 +1,14 @@
 import io
 import json
 import re
+import shlex
 import textwrap
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from kernelcheck import UsageError, explain
+from kernelcheck import explain
 from kernelcheck.diagnosis import matching
 from tests.builders import nvidia
 
@@ -140,7 +141,43 @@ MESSAGES = {
         None,
         None,
     ),
+    "out of resource: shared memory Required 81920 Hardware limit 65536": (
+        "shared-memory",
+        None,
+        81920,
+        65536,
+    ),
+    "CUDA driver version is insufficient for CUDA runtime version": (
+        "ptx-version",
+        None,
+        None,
+        None,
+    ),
+    "is false: Failed to load dynamic shared library ./m.dll": (None, None, None, None),
 }
+MESSAGES |= dict.fromkeys(
+    (
+        "ld: m.so: error adding symbols: file in wrong format",
+        "m.o: could not read symbols: File in wrong format",
+        "ld.lld: error: m/a.o is incompatible with elf64-x86-64",
+        "ld: unknown architecture of input file `a.o' is incompatible with i386:x86-64 output",
+        "ld.gold: fatal error: a.o: unsupported ELF machine number 183",
+        "m/libb.so: wrong ELF class: ELFCLASS32",
+        'dlopen failed: "/data/libm.so" is 32-bit instead of 64-bit',
+        "[WinError 193] %1 is not a valid Win32 application",
+    ),
+    ("host-architecture", None, None, None),
+)
+MESSAGES |= dict.fromkeys(
+    (
+        "ld.lld: error: unable to find library -lcuda",
+        "ld.lld: error: undefined symbol: cudaMalloc\n>>> referenced by u.cc",
+        "dlerror: libcudart.so.11.0: cannot open shared object file: No such file or directory",
+        "Failed to load dynamic shared library m.so libcudnn.so.8: cannot open shared object file",
+        "./m.so: undefined symbol: cudaMalloc",
+    ),
+    ("missing-library", None, None, None),
+)
 NOISE = '  File "/x/build.py", line 12, in main\n    run(SELF, RAM: 16)\n' * 50
 
 
@@ -172,6 +209,63 @@ def test_every_message_in_every_form(form):
     }
 
 
+@pytest.mark.parametrize(
+    "prefix",
+    [
+        "web_1  | ",
+        "model-server-1 | 2024-03-01 10:20:30 ",
+        "Mar  1 10:20:30 jetson python3[812]: ",
+        "2024-03-01T10:20:30+08:00 ",
+        "2024-03-01T10:20:30+0000 jetson python3[812]: ",
+        "2024-03-01T10:20:30.123456789Z stderr F ",
+        "ERROR:root:",
+        "2024-03-01 10:20:30,123 - tvm.build - ERROR - ",
+        "2024-03-01 10:20:30,123 ERROR app.worker: ",
+        "2024-03-01 10:20:30,123 [ERROR] ",
+        "03-01 10:20:30.123  812  830 E TVM     : ",
+        "E0301 10:20:30.123456   812 module.cc:12] ",
+        "[rank0]: ",
+        "(Worker pid=812) ",
+    ],
+)
+def test_a_prefix_on_every_line_of_a_wrapped_message(prefix):
+    assert {text: gist(re.sub("(?m)^", prefix, wrapped(text))) for text in MESSAGES} == {
+        text: [g] for text, g in MESSAGES.items()
+    }
+
+
+def test_a_message_takes_nothing_from_the_next_failure():
+    launch = "CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES" + LAUNCH.format("8,1,150000", "4,4,1")
+    assert gist(f"cuMemcpy: CUDA_ERROR_INVALID_VALUE\n{launch}") == gist(launch)
+    nameless = "CUDA_ERROR_INVALID_VALUE\n grid=(8,1,70000),  block=(4,4,1)\n"
+    assert set(gist(nameless + launch)) == {("grid-size", None, 70000, 65535), *gist(launch)}
+    assert gist("cuModuleLoadData ok\ncuMemAlloc(&p) failed with error: CUDA_ERROR_UNKNOWN") == []
+
+
+LAST_VALUES = {
+    "Failed to set the allowed dynamic shared memory size to 196608": 6,
+    "Shared memory size limit exceeded: requested 4194304, available: 101376": 6,
+    "out of resource: shared memory, Required: 81920, Hardware limit: 65536": 5,
+    "local memory limit exceeded (72900) in fused_k0": 8,
+    "CUDA_ERROR_INVALID_VALUE grid=(8,1,150000), block=(4,4,1) // func_name=fused_k0": 8,
+    "/opt/toolchain/bin/../lib/gcc/aarch64-linux-gnu/bin/ld: cannot find -lcudnn": 5,
+}
+
+
+@pytest.mark.parametrize("text", LAST_VALUES)
+def test_a_last_value_may_be_wrapped_or_glued(text):
+    expected = explain(text)
+    assert len(expected) == 1
+    for count in range(1, LAST_VALUES[text]):
+        assert explain(f"{text[:-count]}\n{text[-count:]}\nmore text") == expected, count
+    for after in (
+        *("Traceback (most recent call last):", "collect2: error: ld", "TVMError: x", "."),
+        *("2024-03-01 10:20:30 done", "error: x", "1 error generated."),
+        *("\nKilled\n", "\n1 error generated.", "\n2024-03-01 10:20:30", "\nmake_it: failed"),
+    ):
+        assert explain(text + after) == expected, after
+
+
 def test_a_console_may_wrap_at_any_character_and_a_chunk_may_end_at_any(monkeypatch):
     text, expected = next(iter(MESSAGES.items()))
     monkeypatch.setattr(matching, "_CHUNK_CHARACTERS", 50)
@@ -179,7 +273,7 @@ def test_a_console_may_wrap_at_any_character_and_a_chunk_may_end_at_any(monkeypa
         assert gist(f"{'.' * position}{text[:position]}\n{text[position:]}") == [expected], position
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "gbk", "utf-16"])
+@pytest.mark.parametrize("encoding", ["utf-8", "gbk", "utf-16", "big5", "shift_jis"])
 def test_a_linker_that_speaks_chinese(encoding):
     (found,) = explain("ld: lib.o: 普通ELF重定位\uff08M: 183\uff09\n".encode(encoding))
     assert ("aarch64" in found.message, "CUDA version is not" in found.message) == (True, True)
@@ -216,16 +310,19 @@ def test_what_the_log_leaves_out_is_worked_out():
     assert "64 on most GPUs, and 32 on a Jetson" in registers
 
 
-def test_the_module_tells_which_cause(write):
-    log = "cuModuleLoadData(x) failed with error: CUDA_ERROR_INVALID_PTX"
-    (large,) = explain(log, module=write("a.ptx", nvidia.ptx({"k": 51652})), devices="gtx-1080")
-    assert (large.rule, large.kernel, large.used) == ("shared-memory", "k", 51652)
-    newer = write("b.ptx", nvidia.ptx({"k": 8}, "sm_75"))
-    assert explain(log, module=newer, devices="gtx-1080")[0].rule == "kernel-image"
-    (still_open,) = explain(log, module=newer, devices="a100")
-    assert (still_open.rule, "no such error" in still_open.message) == (None, True)
-    with pytest.raises(UsageError):
-        explain(log, module=newer)
+def test_every_command_ends_its_remedy_and_runs_as_printed(run, write, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    module = write("my MODULE.ptx", nvidia.ptx({"fused_k0": 8}))
+    log = write("-a b.log", "\n".join(MESSAGES)).relative_to(tmp_path)
+    found = [*explain(log, devices="Tesla T4"), *explain(log, module=module, devices="Tesla T4")]
+    found += [each for text in MESSAGES for each in explain(text) if "LOG" not in each.remedy]
+    commands = {each.remedy.partition("kernelcheck ")[2] for each in found} - {""}
+    blanks = {"MODULE": module, "TRITON_CACHE": module, "NAME": "t4", "DIR": tmp_path}
+    blanks |= {"HOST": "x86_64", "VERSION": "550"}
+    assert len(commands) > 10
+    for command in commands:
+        status, _, error = run(*(blanks.get(word, word) for word in shlex.split(command)))
+        assert status != 2, (command, error)
 
 
 def test_the_command(run, write, monkeypatch, tmp_path):
