@@ -14,7 +14,8 @@ COUNT_WORDS = "import sys; print(sum(len(line.split()) for line in open(sys.argv
 FAILURE = "Entry function 'k' uses too much shared data (0xc9c4 bytes, 0xc000 max)\n"
 FILLERS = {
     "stamped build output": "2024-03-01T10:20:30.1234567Z [ 42%] Building CXX object src/a.cc.o\n",
-    "undefined references": "libnvinfer.so: undefined reference to `cudnnCreate@libcudnn.so.8'\n",
+    "undefined references": "libnvinfer.so: undefined reference to `cudnnCreate@libcudnn.so.8'\n"
+    "libnvinfer.so: undefined reference to `cudaFree@libcudart.so.10.2'\n",
     "one line of near misses": "uses too much shared data (0x out of resource: ELF warning: ",
     "repeated driver errors": "cuMemcpyHtoD failed with error: CUDA_ERROR_INVALID_VALUE\n",
     "repeated refused launches": "CUDALaunch Error: CUDA_ERROR_INVALID_VALUE\n"

@@ -14,6 +14,8 @@ _CHUNK_CHARACTERS = 1 << 18
 _LONGEST_MESSAGE = 4096
 _LONGEST_PATH = 400
 _SPACE = b" \t\n"
+# A failure in a loop fills a log with one line. A short one may be a piece of a wrapped value.
+_REPEATED_LINE = re.compile(r"(\n[^\n]{20,}+)(?:\1(?=\n))++")
 _REVERSED_PATH = re.compile(r"\s*+([\w$.@~+/\\-]*+)(?:\n([\w$.@~+/\\-]++))?+", re.ASCII)
 _START_OF_A_PATH = ("lib", "/", "./", "../")
 # What a lost line break leaves glued to the end of a message.
@@ -30,7 +32,7 @@ def find_messages(
     log: str, families: Sequence[tuple[Sequence[Template], T]]
 ) -> Iterator[tuple[T, Mapping[str, str]]]:
     """Each distinct one. A template gives way to an earlier one that starts or ends with it."""
-    text = without_stamps(log)
+    text = _REPEATED_LINE.sub(r"\1", without_stamps(log))
     templates = [(each, meaning) for family, meaning in families for each in family]
     seen = set()
     for start in range(0, len(text), _CHUNK_CHARACTERS):

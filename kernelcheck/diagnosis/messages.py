@@ -178,10 +178,9 @@ MESSAGES: list[tuple[list[Template], Meaning]] = [
         family("CUDA driver version is insufficient", "cudaErrorInsufficientDriver"),
         outside_the_module(
             plain(
-                "The driver is older than the CUDA runtime that the program uses, or there is none, "
-                "as in a container that was not given the GPU.",
-                "upgrade the driver, or build with an older CUDA; to see the driver's version, on "
-                "that machine, kernelcheck devices probe",
+                "The driver is older than the CUDA runtime that the program uses, or there is "
+                "none, as in a container that was not given the GPU.",
+                "upgrade the driver, or build with the CUDA version that nvidia-smi shows there",
                 Rule.PTX_VERSION,
             )
         ),

@@ -93,7 +93,7 @@ def _gaps(
 ) -> Iterator[str]:
     """Why the scan does not speak for the rule."""
     if _lacks_an_option(rule, report):
-        yield f"that needs {_OPTIONS[rule].split()[0]}"
+        yield f"that needs the device's {_OPTIONS[rule].split()[0].removeprefix('--')} setting"
     for finding in report.findings:
         is_elsewhere = finding.kernel and diagnosis.kernel not in (None, finding.kernel)
         if finding.severity is Severity.UNCHECKED and not is_elsewhere:

@@ -1,7 +1,7 @@
 import pytest
 
 from kernelcheck import UsageError, explain
-from tests.builders import nvidia
+from tests.builders import nvidia, schedules
 from tests.builders.libraries import library
 
 REFUSED = "cuModuleLoadData(x) failed with error: CUDA_ERROR_INVALID_PTX"
@@ -45,6 +45,15 @@ def test_a_drivers_version_is_ruled_out_only_if_it_is_given(write):
 def test_what_a_scan_did_not_check_is_not_ruled_out(write, log):
     (found,) = explain(log, module=write("a.ptx", nvidia.ptx({"k": 8})), devices="a100")
     assert CLEAR not in found.message
+
+
+def test_a_module_that_fixes_its_launches_can_rule_them_out(tmp_path):
+    built = schedules.build(schedules.module(f=schedules.elementwise()), "cuda")
+    built.export_library(str(tmp_path / "m.tar"))
+    log = "CUDA_ERROR_INVALID_VALUE grid=(8,1,1), block=(4,4,1)"
+    (found,) = explain(log, module=tmp_path / "m.tar", devices="a100")
+    assert f"{CLEAR} for shared-memory, threads-per-block, grid-size." in found.message
+    assert found.remedy.endswith("--live")
 
 
 def test_an_incomplete_scan_rules_out_nothing(write):
