@@ -8,11 +8,17 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from kernelcheck.diagnosis.api import explain
-    from kernelcheck.retuning.api import retune
+    from kernelcheck.retuning.api import retune, tvm_pass
     from kernelcheck.scanning.api import scan
     from kernelcheck.vocabulary.convolutions import Convolution
     from kernelcheck.vocabulary.diagnoses import Diagnosis
-    from kernelcheck.vocabulary.errors import InputError, KernelcheckError, RepairError, UsageError
+    from kernelcheck.vocabulary.errors import (
+        InputError,
+        KernelcheckError,
+        LimitError,
+        RepairError,
+        UsageError,
+    )
     from kernelcheck.vocabulary.findings import Finding, Rule, Severity
     from kernelcheck.vocabulary.repairs import Repair, RetuneReport
     from kernelcheck.vocabulary.scans import KernelReport, ScanReport, Verdict
@@ -24,6 +30,7 @@ __all__ = [
     "InputError",
     "KernelReport",
     "KernelcheckError",
+    "LimitError",
     "Repair",
     "RepairError",
     "RetuneReport",
@@ -35,6 +42,7 @@ __all__ = [
     "explain",
     "retune",
     "scan",
+    "tvm_pass",
 ]
 
 # Imported on first use, so that `--help` and the worker processes start quickly.
@@ -42,9 +50,15 @@ _HOMES = {
     "diagnosis.api": ("explain",),
     "vocabulary.convolutions": ("Convolution",),
     "vocabulary.diagnoses": ("Diagnosis",),
-    "retuning.api": ("retune",),
+    "retuning.api": ("retune", "tvm_pass"),
     "scanning.api": ("scan",),
-    "vocabulary.errors": ("InputError", "KernelcheckError", "RepairError", "UsageError"),
+    "vocabulary.errors": (
+        "InputError",
+        "KernelcheckError",
+        "LimitError",
+        "RepairError",
+        "UsageError",
+    ),
     "vocabulary.findings": ("Finding", "Rule", "Severity"),
     "vocabulary.repairs": ("Repair", "RetuneReport"),
     "vocabulary.scans": ("KernelReport", "ScanReport", "Verdict"),

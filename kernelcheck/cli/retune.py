@@ -16,14 +16,15 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "input",
         nargs="?",
         metavar="INPUT",
-        help="TVM IR, from tvm.ir.save_json, or as TVMScript in a .py file, which is run",
+        help="an ONNX model, an AutoTVM log, a MetaSchedule database's folder, or TVM IR: from "
+        "tvm.ir.save_json, or as TVMScript in a .py file, which is run",
     )
     add_device_option(parser, required=True)
     parser.add_argument(
         "--output",
         required=True,
         metavar="PATH",
-        help="a library (.so), a .tar, or IR (.json, .py)",
+        help="a library (.so), a .tar, IR (.json, .py), a log (.log), or a database's folder",
     )
     parser.add_argument(
         "--api",
@@ -31,6 +32,15 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="default: the input's own target, or else CUDA if every device has it",
     )
     parser.add_argument("--host", help="the target's processor (x86_64, aarch64) or LLVM triple")
+    parser.add_argument(
+        "--input-shape",
+        type=_named_shape,
+        action="append",
+        default=[],
+        metavar="[NAME=]SHAPE",
+        help="of an ONNX model's input, such as data=1x3x224x224; repeat it for each",
+    )
+    parser.add_argument("--database", metavar="DIR", help="a MetaSchedule database to apply first")
     parser.add_argument(
         "--measure", action="store_true", help="time the best few on this machine's device"
     )
@@ -77,6 +87,18 @@ def _numbers(text: str) -> list[int]:
     return list(map(int, parts))
 
 
+def _named_shape(text: str) -> tuple[str, list[int]]:
+    name, _, shape = text.rpartition("=")
+    return name.strip(), _numbers(shape)
+
+
+def _input_shapes(options: argparse.Namespace) -> dict[str, list[int]]:
+    shapes = dict(options.input_shape)
+    if len(shapes) < len(options.input_shape):
+        raise UsageError("--input-shape is given twice for one input")
+    return shapes
+
+
 def _source(options: argparse.Namespace) -> object:
     from kernelcheck.vocabulary.convolutions import Convolution
 
@@ -102,6 +124,8 @@ def execute(options: argparse.Namespace) -> Exit:
             options.output,
             api=options.api,
             host=options.host,
+            input_shapes=_input_shapes(options),
+            database=options.database,
             seed=options.seed,
             measure=options.measure,
             cache=not options.no_cache,
@@ -109,4 +133,4 @@ def execute(options: argparse.Namespace) -> Exit:
             **time_limit,
         )
     show(retune_json(report) if options.format == "json" else [retune_text(report)])
-    return Exit.FITS
+    return Exit.FITS if report.is_complete else Exit.INCOMPLETE

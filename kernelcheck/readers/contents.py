@@ -13,7 +13,7 @@ from kernelcheck.support.cache import Cache
 from kernelcheck.support.files import decode_text
 from kernelcheck.vocabulary.modules import Module, joined
 
-KNOWN_KINDS = "a library, object, archive or folder, or a file of CUDA, OpenCL or AMD code"
+KNOWN_KINDS = "a library, object, archive or folder, a file of GPU code, or an AutoTVM log"
 
 _HEAD_BYTES = 4096
 _MAX_SOURCE_BYTES = 256 << 20
@@ -58,6 +58,7 @@ def is_parameters(data: Region) -> bool:
 
 
 def _read_text(data: Region, file: File, scratch: Scratch) -> Module | None:
+    from kernelcheck.readers.autotvm import records
     from kernelcheck.readers.source_files import read_source
     from kernelcheck.readers.tvm.blob import blob_body, read_blob
     from kernelcheck.readers.tvm.c_array import decode_arrays
@@ -69,13 +70,17 @@ def _read_text(data: Region, file: File, scratch: Scratch) -> Module | None:
     if data.size > _MAX_SOURCE_BYTES:
         return _oversized_text(data)
     text = data.text()
+    if records.is_log(text):
+        from kernelcheck.readers.autotvm.kernels import module_of
+
+        return module_of(records.read_log(text))
     if code := read_source(text, file):
         return sidecars.with_sidecar(code, file)
     return sidecars.read_lone_sidecar(text, file)
 
 
 def _oversized_text(data: Region) -> Module | None:
-    if not any(map(data.contains, (b".entry ", b"__global__", b"__kernel "))):
+    if not any(map(data.contains, (b".entry ", b"__global__", b"__kernel ", b'"tile_f"'))):
         return None
     reason = f"it may be GPU code, but is over the limit of {_MAX_SOURCE_BYTES >> 20} MiB of text"
     return gaps.unsupported(reason, "scan the compiled code")
@@ -109,4 +114,6 @@ def describe_unknown(data: Region) -> str:
         return f"is {kind}, which kernelcheck does not read; name {KNOWN_KINDS}"
     if b'"root_index"' in data.peek(_HEAD_BYTES):
         return "is TVM IR, not a built module; build it, or give it to `kernelcheck retune`"
+    if b'"GetSBlock"' in data.peek(_HEAD_BYTES):
+        return "is a MetaSchedule database; give its folder to `kernelcheck retune`"
     return f"is of no known kind; name {KNOWN_KINDS}"

@@ -44,6 +44,7 @@ def retune_json(report: RetuneReport) -> Iterator[str]:
             "devices": report.devices,
             "repairs": map(encode, map(_repair, report.repairs)),
             "unchanged": report.unchanged,
+            "from_database": report.from_database,
             "warnings": map(encode, map(_finding, report.warnings)),
         }
     )
@@ -127,6 +128,7 @@ def _finding(finding: Finding) -> Document:
         "device": finding.device,
         "input": finding.input,
         "member": finding.member,
+        "line": finding.line,
         "kernel": finding.kernel,
         "kernel_id": finding.kernel_id,
         "used": finding.used,

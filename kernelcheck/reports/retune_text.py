@@ -11,28 +11,35 @@ _SPLITS = (
     "into rounds and steps."
 )
 _NOT_TIMED = "Tilings were chosen by a cost model, and not timed."
-_GENERIC = "generic schedule: a thread for each output; it is safe, and may be slow"
+_STRATEGY_NOTES = {
+    Strategy.GENERIC: ["generic schedule: a thread for each output; it is safe, and may be slow"],
+    Strategy.RECORDED: ["the fastest of the input's own records that fits"],
+}
 
 
 def retune_text(report: RetuneReport) -> str:
     sections = [_repair_text(repair) for repair in report.repairs]
     if tiled := [repair for repair in report.repairs if repair.strategy is Strategy.TILED]:
         sections.append(wrapped(_SPLITS if tiled[0].timing else f"{_SPLITS} {_NOT_TIMED}"))
-    sections += [wrapped(f"warning[{each.rule}] {each.message}") for each in report.warnings]
+    sections += [wrapped(f"{f.severity}[{f.rule}] {f.message}") for f in report.warnings]
+    if report.from_database:
+        sections.append(f"The database scheduled {counted(len(report.from_database), 'function')}.")
+    subject = "It" if report.is_complete else "All that could be checked"
     summary = (
         f"Wrote {report.output} for {report.api.label}: {counted(len(report.repairs), 'function')} "
         f"repaired, {len(report.unchanged):,} unchanged. "
-        f"It fits {', '.join(report.devices)}."
+        f"{subject} fits {', '.join(report.devices)}."
     )
     return "\n\n".join([*sections, printable(summary)]) + "\n"
 
 
 def _repair_text(repair: Repair) -> str:
     causes = [f"{finding.device}: {finding.reason}" for finding in repair.findings]
-    notes = [_GENERIC] * (repair.strategy is Strategy.GENERIC)
+    notes = [*_STRATEGY_NOTES.get(repair.strategy, [])]
     notes += [_timing_text(repair.timing)] if repair.timing else []
-    proof = repair.proof
-    notes.append(f"proof: {proof.method}; largest relative error {proof.largest_error:.1e}")
+    error = repair.proof.largest_error
+    figure = "" if error is None else f"; largest relative error {error:.1e}"
+    notes.append(f"proof: {repair.proof.method}{figure}")
     return "\n".join(
         [
             printable(repair.function),

@@ -20,6 +20,10 @@ _ALWAYS_CHECKED = (
     "Limits checked: shared and constant memory, threads, block and grid sizes, parameters, OpenCL "
     "extensions, and CUDA's registers and private memory"
 )
+_CHECKED_IN_A_LOG = (
+    "Limits checked: shared memory, threads, block and grid sizes, all worked out from each "
+    "record's tiling. Not checked: registers, and all else that only the built module shows."
+)
 _NEVER_CHECKED = (
     "launches in host code that is not TVM's, and what OpenCL's compilers make of private variables"
 )
@@ -58,6 +62,9 @@ def scan_text(
 
 
 def _coverage(report: ScanReport) -> Iterator[str]:
+    if Rule.REGISTERS not in report.limits_checked:
+        yield wrapped(_CHECKED_IN_A_LOG)
+        return
     done = [what for rule, (what, _) in _CHECKED_IF_GIVEN.items() if rule in report.limits_checked]
     left = [f"{what} ({flag})" for what, flag in _CHECKED_IF_GIVEN.values() if what not in done]
     if report.limits_partly_checked:
@@ -93,6 +100,7 @@ def _finding_text(group: Sequence[Finding], use_colour: bool, shows_all: bool) -
     kernels = [finding.readable_kernel for finding in group if finding.readable_kernel]
     subject = counted(len(kernels), "kernel") if len(kernels) > 1 else "".join(kernels)
     place = " in ".join(filter(None, [subject, describe_place(first.input, first.member)]))
+    place += f":{first.line}" if first.line and len(group) == 1 else ""
     place += f" on {first.device}" if first.device else ""
     lines = [
         f"{coloured(first.severity, use_colour)}[{first.rule}] {printable(place)}",

@@ -11,6 +11,10 @@ def describe(
     report: ScanReport, workload: Workload | None = None, tiling: Tiling | None = None
 ) -> Schedule:
     """Of several kernels, the figures are those of one that fails, or else of the hungriest."""
+    if not report.kernels:  # TVM generates no code from it for this API.
+        return Schedule(
+            tiling=(), kernels=0, static_shared_bytes=None, registers=None, grid=(), block=()
+        )
     failing = {finding.kernel for finding in report.findings}
     tiled = [k for k in report.kernels if workload and tiling and _is_of(k, workload, tiling)]
     kernel = max(

@@ -1,19 +1,34 @@
-"""`kernelcheck.retune`."""
+"""`kernelcheck.retune` and `kernelcheck.tvm_pass`."""
 
+import operator
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 from kernelcheck.compilers.session import Session
 from kernelcheck.devices.database import DeviceName, find_devices
+from kernelcheck.readers.autotvm.records import Log
+from kernelcheck.readers.meta_schedule import Database, read_database
 from kernelcheck.retuning import sources
-from kernelcheck.retuning.request import Request, check_module_output, check_packages
+from kernelcheck.retuning.exchange import OnnxModel, Source
+from kernelcheck.retuning.request import (
+    LOG_SUFFIX,
+    Request,
+    check_module_output,
+    check_packages,
+    database_output,
+    log_output,
+)
 from kernelcheck.retuning.targets import host_triple, parse_api
-from kernelcheck.support.cache import Cache
+from kernelcheck.support.cache import Cache, PassingCache
 from kernelcheck.support.files import check_output
 from kernelcheck.vocabulary.convolutions import Convolution
+from kernelcheck.vocabulary.devices import Device
 from kernelcheck.vocabulary.errors import UsageError, check_time_limit
-from kernelcheck.vocabulary.repairs import RetuneReport
+from kernelcheck.vocabulary.repairs import Repair, RetuneReport
 
 DEFAULT_TIME_LIMIT_SECONDS = 600
 
@@ -25,6 +40,8 @@ def retune(
     *,
     api: str | None = None,
     host: str | None = None,
+    input_shapes: Mapping[str, Sequence[int]] | None = None,
+    database: str | os.PathLike[str] | None = None,
     seed: int = 0,
     measure: bool = False,
     time_limit_seconds: float = DEFAULT_TIME_LIMIT_SECONDS,
@@ -33,42 +50,125 @@ def retune(
 ) -> RetuneReport:
     """Reschedule what does not fit `devices`, prove the result, and write it to `output`.
 
-    `source` is a TVM IRModule or PrimFunc, a file of one as JSON or as TVMScript (which is run), or
-    a `Convolution`. `output` is a library, a `.tar`, or IR as `.json` or `.py`. With none, the
-    report's `ir` holds the result.
+    `source` is a TVM IRModule or PrimFunc, a `Convolution`, or the path of IR as JSON or as
+    TVMScript (which is run) or of an ONNX model. `output` is then a library, a `.tar`, or IR as
+    `.json` or `.py`. With none, the report's `ir` holds the result. An AutoTVM log gives a log, a
+    `Convolution` can too, and a MetaSchedule database gives a database.
 
-    `api` is "cuda" or "opencl": by default the IR's own target, or else CUDA if every device has
-    it. `host` is a processor or an LLVM triple. With `measure`, the best few candidates are timed
+    `api` is "cuda" or "opencl": by default the input's own target, or else CUDA if every device has
+    it. `host` is a processor or an LLVM triple. `input_shapes` are an ONNX model's, by name, and
+    `database` is MetaSchedule's, to apply first. With `measure`, the best few candidates are timed
     on this machine's device. `time_limit_seconds` is for each step of TVM, a compiler or a driver,
     and `progress` is told how many functions are done, and of how many.
 
     Raises `RepairError` if no repair is found and proved, `InputError` for a bad input and
     `UsageError` for a bad request. In each case nothing is written.
     """
-    targets = find_devices(devices, {"host": host} if host else None)
-    if not targets:
-        raise UsageError("retune needs at least one device")
     path = Path(source) if isinstance(source, str | os.PathLike) else None
     request = Request(
         input_name=f"<{type(source).__name__}>" if path is None else str(path),
-        devices=targets,
+        devices=_devices(devices, host),
         output=None if output is None else Path(output),
         api=parse_api(api),
-        host_triple=host_triple(host, targets),
         seed=seed,
         measures=measure,
-        session=Session(check_time_limit(time_limit_seconds), Cache(cache)),
+        session=Session(check_time_limit(time_limit_seconds), Cache() if cache else PassingCache()),
         progress=progress,
     )
+    given = sources.read_source(path) if path else source
+    if not path and not isinstance(given, Convolution):
+        given = sources.saved(source)
+    if input_shapes:
+        given = _with_input_shapes(given, input_shapes)
+    inputs = [path] if path else []
+    is_to_a_log = request.output and request.output.suffix == LOG_SUFFIX
+    if isinstance(given, Log | Database) or (isinstance(given, Convolution) and is_to_a_log):
+        if database is not None:
+            raise UsageError("a database is applied only to a model or to IR")
+        return _retune_tuning(given, request, inputs)
+    assert isinstance(given, Source)
+    request = replace(request, host_triple=host_triple(host, request.devices))
+    tuning = None if database is None else read_database(Path(database))
+    return _retune_module(given, request, inputs, tuning)
+
+
+def _devices(names: DeviceName | Iterable[DeviceName], host: str | None) -> tuple[Device, ...]:
+    if devices := find_devices(names, {"host": host} if host else None):
+        return devices
+    raise UsageError("at least one device is needed")
+
+
+def _with_input_shapes(given: object, shapes: Mapping[str, Sequence[int]]) -> OnnxModel:
+    if not isinstance(given, OnnxModel):
+        raise UsageError("input shapes are only for an ONNX model")
+    try:
+        checked = {name: tuple(map(operator.index, shape)) for name, shape in shapes.items()}
+    except (TypeError, AttributeError):
+        raise UsageError(f"input shapes are whole numbers by name, not {shapes!r}") from None
+    if any(size < 1 for shape in checked.values() for size in shape):
+        raise UsageError("every size of an input is at least 1")
+    return replace(given, input_shapes=checked)
+
+
+def _retune_module(
+    source: Source, request: Request, inputs: list[Path], database: Database | None
+) -> RetuneReport:
     if request.output:
         check_module_output(request.output, request.host_triple)
-        check_output(request.output, [path] if path else [])
-    if path:
-        read = sources.read_source(path)
-    else:
-        read = source if isinstance(source, Convolution) else sources.saved(source)
+        check_output(request.output, [*inputs, *(database.files if database else ())])
+    check_packages(*["onnx"] * isinstance(source, OnnxModel))
+
+    from kernelcheck.retuning import models, modules
+
+    if isinstance(source, OnnxModel):
+        return models.retune_model(source, request, database)
+    return modules.retune_module(source, request, database)
+
+
+def _retune_tuning(
+    given: Log | Database | Convolution, request: Request, inputs: list[Path]
+) -> RetuneReport:
+    output = (
+        database_output(request.output, given.folder)
+        if isinstance(given, Database)
+        else log_output(request.output, inputs)
+    )
     check_packages()
 
-    from kernelcheck.retuning.modules import retune_module
+    from kernelcheck.retuning import databases, logs
 
-    return retune_module(read, request)
+    if isinstance(given, Database):
+        return databases.retune_database(given, request, output)
+    if isinstance(given, Log):
+        return logs.retune_log(given, request, output)
+    return logs.write_record(given, request, output)
+
+
+def tvm_pass(
+    devices: DeviceName | Iterable[DeviceName],
+    *,
+    repair: bool = False,
+    api: str | None = None,
+    on_repair: Callable[[Repair], None] | None = None,
+) -> Any:
+    """A TVM pass, for after scheduling, that raises `LimitError` if a function does not fit.
+
+    With `repair` it reschedules and proves such a function instead, tells `on_repair` what it did,
+    and raises `RepairError` if it cannot. `api` is by default that of the functions' own target or
+    of the current one.
+    """
+    request = Request(
+        input_name="<IRModule>",
+        devices=_devices(devices, None),
+        output=None,
+        api=parse_api(api),
+        session=Session(DEFAULT_TIME_LIMIT_SECONDS, Cache()),
+    )
+    check_packages()
+
+    from kernelcheck.retuning import pipelines
+    from kernelcheck.retuning.ir.pipeline import as_pass
+
+    if repair:
+        return as_pass(partial(pipelines.repair, request, on_repair), renames=True)
+    return as_pass(partial(pipelines.check, request), renames=False)

@@ -9,7 +9,7 @@ import msgspec
 
 from kernelcheck.compilers.results import compiler_versions
 from kernelcheck.retuning.functions import Outcome, Repairer
-from kernelcheck.support.cache import code_version, key_of
+from kernelcheck.support.cache import PassingCache, code_version, key_of
 from kernelcheck.support.threads import as_finished, thread_count
 from kernelcheck.support.worker import WorkerError
 from kernelcheck.vocabulary.errors import KernelcheckError, RepairError
@@ -32,7 +32,7 @@ def settle_all(
     tasks: Sequence[Task], repairer: Repairer, progress: Progress | None
 ) -> list[Outcome]:
     """One that fails or crashes stops no other, so that a second run has only it left to do."""
-    cache, terms = repairer.judge.workers.session.cache, _terms(repairer)
+    cache, terms = repairer.judge.workers.session.cache, terms_of(repairer)
 
     def settle(task: Task) -> Outcome | str:
         key = key_of(terms, task.name, contents=[task.content.encode()])
@@ -54,11 +54,12 @@ def settle_all(
         report(len(results), len(tasks))
     ordered = [results[number] for number in range(len(tasks))]
     if failures := [each for each in ordered if isinstance(each, str)]:
-        raise RepairError(_summary(failures, len(tasks) if cache.is_enabled else 0))
+        raise RepairError(_summary(failures, 0 if isinstance(cache, PassingCache) else len(tasks)))
     return [each for each in ordered if isinstance(each, Outcome)]
 
 
-def _terms(repairer: Repairer) -> object:
+def terms_of(repairer: Repairer) -> object:
+    """All that an outcome depends on, apart from its input."""
     judge = repairer.judge
     kind = CodeKind.OPENCL_SOURCE if judge.target.api is Api.OPENCL else CodeKind.TVM_CUDA_SOURCE
     timed_on = repairer.stopwatch and repairer.stopwatch.device

@@ -1,6 +1,6 @@
 """New schedules for a function, best first, each compiled and found to fit."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from kernelcheck.retuning.budget import Budget, budget_of
@@ -9,6 +9,7 @@ from kernelcheck.retuning.exchange import Recovered, Spread
 from kernelcheck.retuning.judging import Build, Judge, check_repairable
 from kernelcheck.retuning.moves import Space
 from kernelcheck.retuning.search import best_tilings
+from kernelcheck.vocabulary.devices import Limits
 from kernelcheck.vocabulary.errors import RepairError
 from kernelcheck.vocabulary.tilings import Tiling
 
@@ -22,12 +23,16 @@ class Candidate:
     tiling: Tiling | None
     """None for the generic schedule."""
     build: Build
+    spread: Spread | None = None
+    """None for a schedule that came with the input."""
 
 
 @dataclass(frozen=True)
 class Proposer:
     judge: Judge
     seed: int
+    other_limits: Sequence[Limits] = ()
+    """Those of devices that lack the judge's API, and so are kept to by arithmetic alone."""
 
     def candidates(self, recovered: Recovered, count: int) -> list[Candidate]:
         """At least one. Otherwise it raises `RepairError` with the limit that stands in the way."""
@@ -52,7 +57,7 @@ class Proposer:
         return []
 
     def _budget(self, failed: Tiling | None) -> Budget:
-        budget = budget_of(self.judge.limits)
+        budget = budget_of([*self.judge.limits, *self.other_limits])
         if failed is None:
             return budget
         # What the old kernel did is not too much to ask, up to half of a thread's registers.
@@ -72,14 +77,14 @@ class Proposer:
                 continue
             build = judge.build(ir)
             check_repairable(build.obstacles)
-            yield Candidate(tiling, build)
+            yield Candidate(tiling, build, spread_for(budget))
 
     def _generic(self, plain_ir: str) -> Candidate:
         spread = spread_for(budget_of(self.judge.limits))
         while True:
             build = self.judge.build(self.judge.workers.tvm.schedule(plain_ir, None, spread))
             if not build.obstacles:
-                return Candidate(None, build)
+                return Candidate(None, build, spread)
             check_repairable(build.obstacles)
             if spread.threads == 1:
                 finding = build.obstacles[0]

@@ -21,7 +21,14 @@ class Script(NamedTuple):
     text: str
 
 
-Source = SavedIr | Script | Convolution
+@dataclass(frozen=True)
+class OnnxModel:
+    path: str
+    input_shapes: Mapping[str, tuple[int, ...]]
+    """A model's only input may go by the empty name."""
+
+
+Source = SavedIr | Script | Convolution | OnnxModel
 
 
 @dataclass(frozen=True)
@@ -50,6 +57,30 @@ class Prepared:
     ir: str
     target: BuildTarget
     functions: tuple[Function, ...]
+    from_database: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Extract:
+    """A module's PrimFuncs, without its Relax and its weights."""
+
+    ir: str
+    functions: tuple[Function, ...]
+    has_calls: bool
+    """Some call others, and so are not among `functions`."""
+    api: Api | None
+
+
+@dataclass(frozen=True)
+class TunedWorkload:
+    """One line of a MetaSchedule database's workloads."""
+
+    name: str
+    line: str
+    """With names that are fit for C."""
+    plain_ir: str
+    first_equal: int
+    """TVM pools the records of workloads that differ only in their names."""
 
 
 @dataclass(frozen=True)
@@ -83,6 +114,8 @@ class GeneratedCode:
     source: str
     calls: tuple[HostCall, ...]
     intermediates: tuple[Tensor, ...]
+    shared_bytes: int = 0
+    """The most that one kernel's IR declares. A compiler has the last word."""
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """Judge one function and, if it fails, repair it: recover, search, compile, time, prove."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from kernelcheck.retuning.accounts import describe
 from kernelcheck.retuning.candidates import Candidate, Proposer
@@ -8,8 +9,7 @@ from kernelcheck.retuning.exchange import Function, Recovered
 from kernelcheck.retuning.judging import Build, Judge, check_repairable
 from kernelcheck.retuning.proof import Prover
 from kernelcheck.retuning.timing import Stopwatch
-from kernelcheck.vocabulary.repairs import Repair, Strategy, Timing
-from kernelcheck.vocabulary.tilings import Tiling
+from kernelcheck.vocabulary.repairs import Proof, Repair, Strategy, Timing
 
 _TIMED_CANDIDATES = 6
 
@@ -19,7 +19,18 @@ class Outcome:
     ir: str | None = None
     """None if the function stays as it was given."""
     repair: Repair | None = None
-    tiling: Tiling | None = None
+    record: str | None = None
+    """A new line for the tuning log or database that it came from."""
+    dropped_lines: tuple[int, ...] = ()
+
+
+class Failure(NamedTuple):
+    """A function that needs a new schedule."""
+
+    name: str
+    build: Build | None
+    """None if it had no schedule."""
+    recovered: Recovered
 
 
 @dataclass(frozen=True)
@@ -28,6 +39,14 @@ class Repairer:
     seed: int = 0
     stopwatch: Stopwatch | None = None
 
+    @property
+    def candidates_wanted(self) -> int:
+        return _TIMED_CANDIDATES if self.stopwatch else 1
+
+    @property
+    def prover(self) -> Prover:
+        return Prover(self.judge.workers)
+
     def settle(self, function: Function) -> Outcome:
         before = self._as_tvm_builds_it(function)
         if before and not before.obstacles:
@@ -35,9 +54,11 @@ class Repairer:
         if before:
             check_repairable(before.obstacles)
         recovered = self.judge.workers.tvm.recover(function.ir)
-        count = _TIMED_CANDIDATES if self.stopwatch else 1
-        candidates = Proposer(self.judge, self.seed).candidates(recovered, count)
-        return self.proved(function, before, recovered, candidates)
+        chosen, timing = self.best(recovered)
+        references = (recovered.plain_ir, function.ir) if function.is_scheduled else (function.ir,)
+        proof = self.prover.prove(chosen.build.ir, *references)
+        failure = Failure(function.name, before, recovered)
+        return Outcome(chosen.build.ir, repair_of(failure, chosen, proof, timing))
 
     def _as_tvm_builds_it(self, function: Function) -> Build | None:
         if function.is_scheduled:
@@ -47,30 +68,28 @@ class Repairer:
         ir = self.judge.workers.tvm.default_schedule(function.ir, self.judge.target)
         return self.judge.build(ir) if ir else None
 
-    def proved(
-        self,
-        function: Function,
-        before: Build | None,
-        recovered: Recovered,
-        candidates: list[Candidate],
-    ) -> Outcome:
-        chosen, timing = self._chosen(candidates)
-        references = (recovered.plain_ir, function.ir) if function.is_scheduled else (function.ir,)
-        repair = Repair(
-            function=function.name,
-            findings=before.obstacles if before else (),
-            strategy=Strategy.TILED if chosen.tiling else Strategy.GENERIC,
-            before=describe(before.report, recovered.workload, recovered.tiling)
-            if before
-            else None,
-            after=describe(chosen.build.report, recovered.workload, chosen.tiling),
-            proof=Prover(self.judge.workers).prove(chosen.build.ir, *references),
-            timing=timing,
-        )
-        return Outcome(chosen.build.ir, repair, chosen.tiling)
+    def best(self, recovered: Recovered) -> tuple[Candidate, Timing | None]:
+        proposer = Proposer(self.judge, self.seed)
+        return self.chosen(proposer.candidates(recovered, self.candidates_wanted))
 
-    def _chosen(self, candidates: list[Candidate]) -> tuple[Candidate, Timing | None]:
+    def chosen(self, candidates: list[Candidate]) -> tuple[Candidate, Timing | None]:
         if self.stopwatch is None:
             return candidates[0], None
         number, timing = self.stopwatch.fastest([each.build.ir for each in candidates])
         return candidates[number], timing
+
+
+def repair_of(
+    failure: Failure, chosen: Candidate, proof: Proof, timing: Timing | None = None
+) -> Repair:
+    before, workload = failure.build, failure.recovered.workload
+    strategy = Strategy.TILED if chosen.tiling else Strategy.GENERIC
+    return Repair(
+        function=failure.name,
+        findings=before.obstacles if before else (),
+        strategy=strategy if chosen.spread else Strategy.RECORDED,
+        before=describe(before.report, workload, failure.recovered.tiling) if before else None,
+        after=describe(chosen.build.report, workload, chosen.tiling),
+        proof=proof,
+        timing=timing,
+    )

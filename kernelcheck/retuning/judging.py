@@ -79,9 +79,26 @@ def obstacles(report: ScanReport) -> tuple[Finding, ...]:
     )
 
 
-def check_repairable(findings: Sequence[Finding]) -> None:
+def check_checked(findings: Sequence[Finding]) -> None:
     for finding in findings:
         if finding.severity is Severity.UNCHECKED:
             raise UsageError(f"cannot tell what fits: {finding.message}; {finding.remedy}")
+
+
+def check_repairable(findings: Sequence[Finding]) -> None:
+    for finding in findings:
+        check_checked([finding])
         if finding.rule not in _RULES_OF_A_SCHEDULE:
             raise RepairError(f"no schedule gets past [{finding.rule}] {finding.message}")
+
+
+def clean(report: ScanReport) -> ScanReport:
+    """The last look at what is about to be written."""
+    check_repairable(obstacles(report))
+    refuse(obstacles(report))
+    return report
+
+
+def refuse(findings: Sequence[Finding]) -> None:
+    if findings:
+        raise RepairError(f"the result does not scan clean: {findings[0].message}")

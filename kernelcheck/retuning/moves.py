@@ -18,6 +18,8 @@ class Space:
     """They keep the factors of the tiling that the search starts from."""
     is_template: bool = False
     """As in AutoTVM: tiles divide their axes, operands are shared, and x, y and z are all used."""
+    least: Tiling | None = None
+    """Where to start with no tiling that failed, if not from all ones."""
 
     def moved(self, tiling: Tiling, random: Random) -> Tiling:
         """It may be the same tiling."""

@@ -5,7 +5,8 @@ recovered from a scheduled function the original runs too, since a mistake in re
 be in both of the others.
 """
 
-from collections.abc import Sequence
+import operator
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -22,6 +23,7 @@ from kernelcheck.retuning.samples import (
     with_intermediates,
 )
 from kernelcheck.retuning.workers import Workers
+from kernelcheck.support.threads import thread_map
 from kernelcheck.support.worker import WorkerError
 from kernelcheck.vocabulary.answers import RunningDevice
 from kernelcheck.vocabulary.errors import RepairError
@@ -34,8 +36,10 @@ _TOLERANCE = 1e-4
 # A total kept in half rounds at every step, which over 10,000 of them comes to about 2e-2.
 _HALF_TOLERANCE = 5e-2
 
-_BRIEF_STEPS = 500_000_000
+_BRIEF_STEPS = 150_000_000
 _ON_THE_CPU = "its schedule ran on the CPU through LLVM, one thread after another,"
+
+_Run = Callable[[], tuple[Arrays, RunningDevice | None]]
 
 
 @dataclass(frozen=True)
@@ -75,11 +79,14 @@ class Prover:
         """Raises `RepairError` unless the repaired function gives the same numbers."""
         trial, devices = self._trial(plain_ir), self._devices()
         sample = self.workers.tvm.sample(in_float32(repaired_ir))
-        results, device = self._run(sample, trial.inputs, devices)
+        runs = [self._planned(sample, trial.inputs, devices)]
+        if original_ir is not None:
+            runs.append(self._planned_original(original_ir, trial.inputs, devices))
+        # Side by side, since a driver compiles on one core.
+        (results, device), *originals = thread_map(operator.call, runs, range(len(runs)))
         errors = [trial.error(results, trial.expected, "the plain computation")]
         references = "the plain computation on the CPU"
-        if original_ir is not None:
-            original = self._run_original(original_ir, trial.inputs, devices)
+        for original, _ in originals:
             errors.append(trial.error(results, original, "the original kernel"))
             references = f"the original kernel and {references}"
 
@@ -110,33 +117,34 @@ class Prover:
             "random inputs give it no finite, varied output, so no repair can be proved"
         )
 
-    def _run(
-        self, sample: Sample, inputs: Arrays, devices: Sequence[RunningDevice]
-    ) -> tuple[Arrays, RunningDevice | None]:
-        return self._on_a_device(sample, inputs, devices) or (
-            self.workers.tvm.run_on_cpu(sample.ir, inputs),
-            None,
-        )
+    def _planned(self, sample: Sample, inputs: Arrays, devices: Sequence[RunningDevice]) -> _Run:
+        on_a_device = self._on_a_device(sample, inputs, devices)
+        return lambda: on_a_device() or (self.workers.tvm.run_on_cpu(sample.ir, inputs), None)
+
+    def _planned_original(self, ir: str, inputs: Arrays, devices: Sequence[RunningDevice]) -> _Run:
+        sample = self.workers.tvm.sample(in_float32(ir))
+        try:
+            return self._planned(sample, inputs, devices)
+        except WorkerError:  # It need not have an OpenCL form, as with dynamic shared memory.
+            return self._planned(sample, inputs, ())
 
     def _on_a_device(
         self, sample: Sample, inputs: Arrays, devices: Sequence[RunningDevice]
-    ) -> tuple[Arrays, RunningDevice] | None:
-        """The first that it fits."""
-        if devices:
-            code = self.workers.tvm.generate(sample.ir, BuildTarget(Api.OPENCL))
-            calls, arrays = kernel_calls(code), with_intermediates(inputs, code)
-            is_brief = sample.steps < _BRIEF_STEPS
+    ) -> Callable[[], tuple[Arrays, RunningDevice] | None]:
+        """The code is generated now. What is returned runs it on the first device that it fits."""
+        if not devices:
+            return lambda: None
+        code = self.workers.tvm.generate(sample.ir, BuildTarget(Api.OPENCL))
+        calls, arrays = kernel_calls(code), with_intermediates(inputs, code)
+        is_brief = sample.steps < _BRIEF_STEPS
+
+        def run() -> tuple[Arrays, RunningDevice] | None:
             for device in devices:
                 with suppress(UnfitError):
                     return self.workers.opencl.run(device.number, calls, arrays, is_brief), device
-        return None
+            return None
 
-    def _run_original(self, ir: str, inputs: Arrays, devices: Sequence[RunningDevice]) -> Arrays:
-        sample = self.workers.tvm.sample(in_float32(ir))
-        try:
-            return self._run(sample, inputs, devices)[0]
-        except WorkerError:  # It need not have an OpenCL form, as with dynamic shared memory.
-            return self.workers.tvm.run_on_cpu(sample.ir, inputs)
+        return run
 
     def _error_in_half(
         self, ir: str, trial: _Trial, devices: Sequence[RunningDevice]
@@ -145,6 +153,6 @@ class Prover:
             return None
         sample = self.workers.tvm.sample(ir)
         pairs = zip(trial.inputs, sample.parameters, strict=True)
-        run = self._on_a_device(sample, [array.astype(t.dtype) for array, t in pairs], able)
+        run = self._on_a_device(sample, [array.astype(t.dtype) for array, t in pairs], able)()
         name = "the plain computation in float16"
         return run and trial.error(run[0], trial.expected, name, _HALF_TOLERANCE)

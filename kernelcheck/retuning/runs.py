@@ -26,7 +26,8 @@ def started(request: Request) -> Iterator[Workers]:
 
 
 def repairer_for(request: Request, target: BuildTarget, workers: Workers) -> Repairer:
-    judge = Judge(request.input_name, target, request.devices, workers)
+    devices = [device for device in request.devices if device.limits(target.api)]
+    judge = Judge(request.input_name, target, devices, workers)
     if not request.measures:
         return Repairer(judge, request.seed)
     device = timing_device(request.devices, target.api)
@@ -39,7 +40,6 @@ def report_of(
     tasks: Sequence[Task],
     outcomes: Sequence[Outcome],
     warnings: Sequence[Finding],
-    ir: str | None = None,
 ) -> RetuneReport:
     return RetuneReport(
         output=str(request.output) if request.output else None,
@@ -48,5 +48,4 @@ def report_of(
         repairs=tuple(outcome.repair for outcome in outcomes if outcome.repair),
         unchanged=tuple(t.name for t, o in zip(tasks, outcomes, strict=True) if not o.repair),
         warnings=tuple(warnings),
-        ir=None if request.output else ir,
     )

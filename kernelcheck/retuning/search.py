@@ -73,7 +73,7 @@ def best_tilings(
     """Best first, and no two alike. Empty if none was found that fits."""
     search, random = _Search(space, budget, gpus, failed), Random(seed)
     for _ in range(_WALKS):
-        search.walk(failed or smallest(space.workload), random)
+        search.walk(failed or space.least or smallest(space.workload), random)
     best: list[Tiling] = []
     for tiling in sorted(search.fitting, key=lambda tiling: (search.fitting[tiling], tiling)):
         if len(best) < count and all(_distance(tiling, b) >= _LEAST_DIFFERENCE for b in best):

@@ -4,28 +4,51 @@ import json
 import sys
 from pathlib import Path
 
-from kernelcheck.retuning.exchange import SavedIr, Script, Source
+from kernelcheck.readers.autotvm.records import Log, is_log, read_log
+from kernelcheck.readers.binary import DamagedError
+from kernelcheck.readers.meta_schedule import Database, database_folder, read_database
+from kernelcheck.retuning.exchange import OnnxModel, SavedIr, Script, Source
 from kernelcheck.retuning.request import SCRIPT_SUFFIX
 from kernelcheck.support.files import decode_text
 from kernelcheck.vocabulary.errors import InputError, UsageError
 
-_HELP = "retune takes the text of tvm.ir.save_json(module), or TVMScript in a .py file"
+Given = Source | Log | Database
+
+_HELP = (
+    "retune takes an ONNX model, an AutoTVM log, a MetaSchedule database's folder, the text of "
+    "tvm.ir.save_json(module), or TVMScript in a .py file"
+)
+_ONNX_VERSION_FIELD = b"\x08"
 
 
-def read_source(path: Path) -> Source:
+def read_source(path: Path) -> Given:
     try:
+        if database_folder(path):
+            return read_database(path)
         if path.exists() and not path.is_file():
             raise InputError(f"{path}: is not a file; {_HELP}")
-        text = decode_text(path.read_bytes())
+        with path.open("rb") as stream:
+            if stream.peek(1).startswith(_ONNX_VERSION_FIELD):
+                return OnnxModel(str(path), {})
+            # A log's comments are written out again as they were, whatever their encoding.
+            return _read_text(path, decode_text(stream.read(), errors="surrogateescape"))
     except OSError as error:
         raise InputError(f"{path}: {error.strerror or error}") from error
+    except DamagedError as error:
+        raise InputError(f"{path}: {error}") from error
+
+
+def _read_text(path: Path, text: str) -> Given:
     if not text.strip():
         raise InputError(f"{path}: the file is empty")
+    if is_log(text):
+        return read_log(text)
+    text = text.encode(errors="replace").decode()
     # Running a file is not done on a guess, so here alone the name decides.
     if path.suffix.lower() == SCRIPT_SUFFIX:
         return Script(text.replace("\r\n", "\n"))
     if not text.lstrip().startswith("{"):
-        raise InputError(f"{path}: is not TVM IR; {_HELP}")
+        raise InputError(f"{path}: is of no known kind; {_HELP}")
     return _saved_ir(path, text)
 
 

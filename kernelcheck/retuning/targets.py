@@ -49,6 +49,12 @@ def can_link(triple: str) -> bool:
     return is_native(triple) or parse_host(triple).file_format == ELF
 
 
+def api_in_common(devices: Sequence[Device], tuned_for: Api | None) -> Api | None:
+    """A tuning holds for any API, so its own is kept only if it suits."""
+    suits = tuned_for in (Api.CUDA, Api.OPENCL) and all(tuned_for in d.apis for d in devices)
+    return tuned_for if suits else None
+
+
 def choose_target(
     devices: Sequence[Device], triple: str | None, asked: Api | None, declared: Api | None
 ) -> BuildTarget:

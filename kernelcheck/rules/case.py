@@ -52,9 +52,11 @@ class Case:
 
     def or_retune(self, remedy: str) -> str:
         """Machine code that TVM does not list is unlikely to be TVM's."""
+        device = f'"{self.device_name}"' if " " in self.device_name else self.device_name
+        if self.code_kind is CodeKind.TILING:
+            return f"kernelcheck retune LOG --device {device} --output fixed.log"
         if self.api is Api.HIP or (self.code_kind is CodeKind.CUBIN and not self.kernel.signature):
             return remedy
-        device = f'"{self.device_name}"' if " " in self.device_name else self.device_name
         command = f"kernelcheck retune IR.json --device {device} --api {self.api} --output fixed.so"
         return f"{remedy}; for a TVM convolution, {command}"
 

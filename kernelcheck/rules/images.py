@@ -28,9 +28,18 @@ class Choice(NamedTuple):
     architecture: Architecture | None = None
     """What the image is, or will be compiled for."""
     problem: Problem | None = None
+    api: Api | None = None
+    """Only for a tiling, which has no code and so no API of its own."""
+
+
+def api_for_tiling(tuned_for: Api, device: Device) -> Api:
+    """TVM applies a record to any GPU target, so a device with another API gets it too."""
+    return tuned_for if device.limits(tuned_for) else next(iter(device.apis), tuned_for)
 
 
 def choose_image(program: Program, device: Device) -> Choice:
+    if program.is_a_tiling and device.apis:
+        return Choice(program.images[0], api=api_for_tiling(program.api, device))
     label = program.api.label
     if device.lacks(program.api):
         others = " or ".join(api.label for api in device.apis if api != program.api)

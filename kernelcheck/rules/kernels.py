@@ -12,11 +12,9 @@ from kernelcheck.vocabulary.modules import Kernel
 from kernelcheck.vocabulary.scans import Headroom
 from kernelcheck.vocabulary.usage import Usage
 
+LIMITS_OF_A_TILING = (Rule.SHARED_MEMORY, Rule.THREADS_PER_BLOCK, Rule.BLOCK_SIZE, Rule.GRID_SIZE)
 LIMITS_CHECKED = (
-    Rule.SHARED_MEMORY,
-    Rule.THREADS_PER_BLOCK,
-    Rule.BLOCK_SIZE,
-    Rule.GRID_SIZE,
+    *LIMITS_OF_A_TILING,
     Rule.REGISTERS,
     Rule.PRIVATE_MEMORY,
     Rule.CONSTANT_MEMORY,

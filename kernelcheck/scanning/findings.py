@@ -96,4 +96,5 @@ def _finding(origin: Origin, remark: Remark, readable: Mapping[str, str]) -> Fin
         remedy=problem.remedy,
         breakdown=problem.breakdown,
         needed=problem.needed,
+        line=problem.line or (remark.entry.line if remark.entry else None),
     )

@@ -11,10 +11,9 @@ from kernelcheck.vocabulary.origins import Origin
 def assign_ids(outcomes: Sequence[Outcome]) -> None:
     """`cuda:name@sm_61`. Builds move and are renamed, so the file is named only to settle a tie."""
     for outcome in outcomes:
-        api = str(outcome.plan.program.api)
         for entry in outcome.entries:
             at = f"@{entry.architecture}" if entry.architecture else ""
-            entry.id = f"{api}:{entry.kernel.name}{at}"
+            entry.id = f"{entry.api!s}:{entry.kernel.name}{at}"
 
     counts = Counter([entry.id for outcome in outcomes for entry in outcome.entries])
     if len(counts) == counts.total():

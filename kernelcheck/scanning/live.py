@@ -41,14 +41,17 @@ def settle(
     with PROCESSES, DriverWorker() as worker:
 
         def settled(step: Step, api: Api) -> Step:
-            if step.device is None or not step.device.local_numbers:
+            if step.device is None or not step.device.local_numbers or step.choice.api:
                 return step
             if api not in step.device.local_numbers:
                 return _with_no_driver(step, api)
             build = partial(worker.build, api, step.device.local_numbers[api])
             return _settled(step, measurement_of(step, compiled), build, request)
 
-        return [p._replace(steps=tuple(settled(s, p.program.api) for s in p.steps)) for p in plans]
+        return [
+            plan._replace(steps=tuple(settled(step, plan.program.api) for step in plan.steps))
+            for plan in plans
+        ]
 
 
 def _with_no_driver(step: Step, api: Api) -> Step:

@@ -6,7 +6,7 @@ from kernelcheck.compilers.jobs import Job
 from kernelcheck.compilers.measurement import Measurement
 from kernelcheck.devices.releases import cuda_releases
 from kernelcheck.rules.drivers import Requirement, requirement_of, requirement_of_release
-from kernelcheck.rules.kernels import LIMITS_CHECKED
+from kernelcheck.rules.kernels import LIMITS_CHECKED, LIMITS_OF_A_TILING
 from kernelcheck.scanning.findings import collect_findings
 from kernelcheck.scanning.identities import assign_ids
 from kernelcheck.scanning.matrix import matrix_rows
@@ -54,7 +54,7 @@ def scan_modules(modules: Mapping[Origin, Module], request: Request) -> ScanRepo
         devices=tuple(map(verdict_on, request.devices)),
         kernels=tuple(report for outcome in outcomes for report in _kernel_reports(outcome)),
         findings=findings,
-        limits_checked=_limits_checked(request.devices) if request.devices else (),
+        limits_checked=_limits_checked(plans, request.devices) if request.devices else (),
         limits_partly_checked=_limits_partly_checked(request.devices),
         matrix=tuple(matrix_rows(outcomes, request.devices)) if len(request.devices) > 1 else (),
     )
@@ -98,8 +98,10 @@ def _oldest_driver(plans: Sequence[Plan], device: Device) -> Requirement | None:
     return max(filter(None, needs), key=lambda need: version_numbers(need.driver), default=None)
 
 
-def _limits_checked(devices: Sequence[Device]) -> tuple[Rule, ...]:
+def _limits_checked(plans: Sequence[Plan], devices: Sequence[Device]) -> tuple[Rule, ...]:
     """Those that every device gave enough to check."""
+    if plans and all(plan.program.is_a_tiling for plan in plans):
+        return LIMITS_OF_A_TILING
     has_libraries = all(device.sysroot for device in devices)
     optional = {
         Rule.HOST_ARCHITECTURE: all(device.host for device in devices),
@@ -117,7 +119,7 @@ def _limits_partly_checked(devices: Sequence[Device]) -> tuple[Rule, ...]:
 
 
 def _kernel_reports(outcome: Outcome) -> Iterator[KernelReport]:
-    origin, api = outcome.plan.origin, outcome.plan.program.api
+    origin = outcome.plan.origin
     member = origin.member
     for entry in outcome.entries:
         usage, launches = entry.usage, entry.kernel.launches
@@ -126,7 +128,7 @@ def _kernel_reports(outcome: Outcome) -> Iterator[KernelReport]:
             name=entry.kernel.name,
             input=origin.input,
             member=member,
-            api=api,
+            api=entry.api,
             architecture=entry.architecture,
             compiler=entry.compiler if usage else None,
             static_shared_bytes=usage.static_shared_bytes if usage else None,

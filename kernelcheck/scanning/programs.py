@@ -28,11 +28,17 @@ class Entry:
     """One kernel, measured for one architecture. It is filled in as the scan goes on."""
 
     kernel: Kernel
+    api: Api
     architecture: str | None
     usage: Usage | None
     compiler: str | None
+    line: int | None = None
     headroom: tuple[Headroom, ...] = ()
     id: str = ""
+
+    @property
+    def key(self) -> object:
+        return self.kernel.name, self.api, self.architecture, self.usage
 
 
 class Remark(NamedTuple):
@@ -86,17 +92,15 @@ class Examiner:
     def examine(self, plan: Plan) -> Outcome:
         outcome = Outcome(plan)
         # Devices often share an image, and then they share its entries.
-        seen: dict[tuple[str, str | None, Usage | None], Entry] = {}
+        seen: dict[object, Entry] = {}
         has_devices = any(step.device for step in plan.steps)
         for step in plan.steps:
             measurement = measurement_of(step, self._compiled)
             entries = self._entries(plan, step, measurement)
             fresh = entries
             if step.device and len(plan.steps) > 1:
-                fresh = [e for e in entries if (e.kernel.name, e.architecture, e.usage) not in seen]
-                entries = [
-                    seen.setdefault((e.kernel.name, e.architecture, e.usage), e) for e in entries
-                ]
+                fresh = [e for e in entries if e.key not in seen]
+                entries = [seen.setdefault(e.key, e) for e in entries]
             outcome.entries += fresh
             if step.device or not has_devices:
                 outcome.remarks += self._remarks(plan, step, measurement, entries)
@@ -110,8 +114,9 @@ class Examiner:
         refused = {problem.kernel for problem in measurement.problems if problem.kernel}
         kernels = plan.program.kernels or map(Kernel, sorted(usages.keys() | refused))
         target = str(step.choice.architecture) if step.choice.architecture else image.amd_target
+        api = step.choice.api or plan.program.api
         return [
-            Entry(kernel, target, usages.get(kernel.name), measurement.compiler)
+            Entry(kernel, api, target, usages.get(kernel.name), measurement.compiler, image.line)
             for kernel in self._selection.apply(kernels)
         ]
 
@@ -135,7 +140,8 @@ class Examiner:
         elif image:
             if device.cuda_version and (too_old := check_driver(image, device, cuda_releases())):
                 problems.append(too_old)
-            judge = self._judge(device, plan.program.api, image.kind, step.choice.architecture)
+            api = step.choice.api or plan.program.api
+            judge = self._judge(device, api, image.kind, step.choice.architecture)
             problems += _broken_limits(judge, entries, problems)
         by_name = {entry.kernel.name: entry for entry in entries} if problems else {}
         return [

@@ -51,6 +51,17 @@ class Cache:
 
     def load(self, key: str) -> Any:
         """None for a miss."""
+        return json.loads(self.load_bytes(key) or "null")
+
+    def store(self, key: str, value: object) -> None:
+        if self.is_enabled:
+            self.store_bytes(key, json.dumps(value).encode())
+
+    def remove(self, key: str) -> None:
+        with suppress(OSError):
+            self._path(key).unlink()
+
+    def load_bytes(self, key: str) -> bytes | None:
         if not self.is_enabled:
             return None
         path = self._path(key)
@@ -62,15 +73,15 @@ class Cache:
             return None
         with suppress(OSError):
             os.utime(path)
-        return json.loads(body)
+        return body
 
-    def store(self, key: str, value: object) -> None:
+    def store_bytes(self, key: str, body: bytes) -> None:
         if not self.is_enabled:
             return
 
         import tempfile
 
-        path, body = self._path(key), json.dumps(value).encode()
+        path = self._path(key)
         with suppress(OSError):
             path.parent.mkdir(parents=True, exist_ok=True)
             with tempfile.NamedTemporaryFile(dir=path.parent, delete=False) as draft:
@@ -82,6 +93,23 @@ class Cache:
         # In folders of our own, since old files there are removed and the user's may be shared.
         folder = os.environ.get(FOLDER_VARIABLE) or user_folder("cache")
         return Path(folder, "kernelcheck-results", key[:2], key[2:])
+
+
+class PassingCache(Cache):
+    """It touches no disk, and still spares one run from doing anything twice."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._bodies: dict[str, bytes] = {}
+
+    def remove(self, key: str) -> None:
+        self._bodies.pop(key, None)
+
+    def load_bytes(self, key: str) -> bytes | None:
+        return self._bodies.get(key)
+
+    def store_bytes(self, key: str, body: bytes) -> None:
+        self._bodies[key] = body
 
 
 def _checksum(key: str, body: bytes) -> bytes:

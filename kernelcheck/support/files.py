@@ -11,13 +11,13 @@ from pathlib import Path
 from kernelcheck.vocabulary.errors import UsageError
 
 
-def decode_text(data: bytes) -> str:
+def decode_text(data: bytes, errors: str = "replace") -> str:
     """Notepad adds a byte-order mark, and PowerShell's `>` writes UTF-16.
 
     Only comments and strings hold bytes of other encodings, and no figure depends on those.
     """
     is_utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    return data.decode("utf-16" if is_utf16 else "utf-8-sig", errors="replace")
+    return data.decode("utf-16", "replace") if is_utf16 else data.decode("utf-8-sig", errors)
 
 
 def console_text(data: bytes) -> str:
@@ -61,14 +61,33 @@ def check_output(output: Path, inputs: Iterable[Path]) -> None:
 @contextmanager
 def staged(output: Path) -> Iterator[Path]:
     """Give a path to write to, which becomes `output` only if the block ends without error."""
+    with _beside(output) as folder:
+        yield folder / output.name
+        (folder / output.name).replace(output.resolve())
+
+
+@contextmanager
+def _beside(output: Path) -> Iterator[Path]:
+    """A rename is atomic only within one file system."""
     import tempfile
 
     try:
-        target = output.resolve()
-        # Beside the output, since a rename is atomic only within one file system.
-        with tempfile.TemporaryDirectory(prefix=".kernelcheck-", dir=target.parent) as folder:
-            draft = Path(folder, output.name)
-            yield draft
-            draft.replace(target)
+        parent = output.resolve().parent
+        with tempfile.TemporaryDirectory(prefix=".kernelcheck-", dir=parent) as folder:
+            yield Path(folder)
     except OSError as error:
         raise UsageError(f"{output}: cannot be written: {error.strerror or error}") from error
+
+
+@contextmanager
+def staged_folder(output: Path) -> Iterator[Path]:
+    """As `staged`. A folder that exists keeps its other files."""
+    if not output.is_dir():
+        with staged(output) as draft:
+            draft.mkdir()
+            yield draft
+        return
+    with _beside(output / "draft") as folder:
+        yield folder
+        for path in sorted(folder.iterdir()):
+            path.replace(output / path.name)

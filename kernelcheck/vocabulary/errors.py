@@ -1,5 +1,11 @@
 """The errors that reach users. Each message is one line that names the cause."""
 
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from kernelcheck.vocabulary.findings import Finding
+
 
 class KernelcheckError(Exception):
     """The base of every error that kernelcheck raises on purpose."""
@@ -15,6 +21,14 @@ class InputError(KernelcheckError):
 
 class RepairError(KernelcheckError):
     """No repair was found and proved. Nothing was written."""
+
+
+class LimitError(KernelcheckError):
+    """A kernel does not fit. `findings` has every cause."""
+
+    def __init__(self, message: str, findings: Sequence["Finding"] = ()) -> None:
+        super().__init__(message)
+        self.findings = tuple(findings)
 
 
 def install_command(extra: str) -> str:

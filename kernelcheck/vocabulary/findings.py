@@ -59,6 +59,7 @@ class Problem:
     breakdown: tuple[Contribution, ...] = ()
     axis: str | None = None
     needed: str | None = None
+    line: int | None = None
 
     @property
     def stops_loading(self) -> bool:
@@ -88,6 +89,8 @@ class Finding:
     breakdown: tuple[Contribution, ...]
     needed: str | None = None
     """The library or symbol version that it is about."""
+    line: int | None = None
+    """In the input, or its member, where that is text."""
 
     @property
     def message(self) -> str:

@@ -33,6 +33,7 @@ class CodeKind(Enum):
     PTX = "PTX"
     CUBIN = "machine code"
     AMD_CODE_OBJECT = "AMD machine code"
+    TILING = "a record of a tuning log, which TVM builds for any API"
     OPAQUE = "code that kernelcheck cannot measure"
 
     @property
@@ -88,6 +89,8 @@ class Image(NamedTuple):
     code: bytes = b""
     """A cubin itself, kept only to be given to a driver."""
     packed: Packed | None = None
+    line: int | None = None
+    """Of a record in its log."""
 
 
 @dataclass(frozen=True)
@@ -100,6 +103,10 @@ class Program:
     """As the container lists them. Empty for bare code, whose kernels are found by measuring."""
     is_optional: bool = False
     """One of the programs in a binary whose host code may choose among them."""
+
+    @property
+    def is_a_tiling(self) -> bool:
+        return any(image.kind is CodeKind.TILING for image in self.images[:1])
 
 
 @dataclass(frozen=True)

@@ -3,14 +3,19 @@
 from dataclasses import dataclass, field
 from enum import StrEnum
 
-from kernelcheck.vocabulary.findings import Finding
+from kernelcheck.vocabulary.findings import Finding, Severity
 from kernelcheck.vocabulary.modules import Api
+
+UNMEASURED_SECONDS = 1e9
+"""The cost of a new tuning record. TVM still applies it, and any real measurement beats it."""
 
 
 class Strategy(StrEnum):
     TILED = "tiled"
     GENERIC = "generic"
     """A thread for each output of each stage. It is safe, and makes no claim to speed."""
+    RECORDED = "recorded"
+    """The fastest record that fits, of those in the user's own log or database."""
 
 
 @dataclass(frozen=True)
@@ -37,8 +42,8 @@ class Schedule:
 @dataclass(frozen=True, kw_only=True)
 class Proof:
     method: str
-    largest_error: float
-    """Relative to the largest magnitude in the reference's output."""
+    largest_error: float | None
+    """Relative to the largest magnitude in the reference's output. None if it was not run."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -70,6 +75,12 @@ class RetuneReport:
     unchanged: tuple[str, ...]
     """The functions that fitted already."""
     warnings: tuple[Finding, ...]
-    """Risks that remain in the output."""
+    """Risks that remain in the output, and a log's records that could not be checked."""
+    from_database: tuple[str, ...] = ()
+    """The functions that took their schedule from the database given, before any repair."""
     ir: str | None = field(default=None, repr=False)
     """With no `output`, the result as text for `tvm.ir.load_json`."""
+
+    @property
+    def is_complete(self) -> bool:
+        return all(each.severity is not Severity.UNCHECKED for each in self.warnings)

@@ -9,12 +9,16 @@ from statistics import fmean
 from typing import Any
 
 from kernelcheck.readers.binary import DamagedError
+from kernelcheck.vocabulary.modules import Api
 
 _RECORD = re.compile(r'\s*+\{.*?"(?:i|input)"\s*+:\s*+\[\s*+"[^"]*+"\s*+,\s*+"')
 _PICKLED = re.compile(r"[a-z][^\t]*+(?:\t[\w+/]{8,}+=*+){3}")
 _LINE = re.compile(r"[^\r\n]*+(?:\r\n|\r|\n)|[^\r\n]++")
 _OPTION = re.compile(r"(?<!\S)--?(model|keys|device)=['\"]?([^\s'\"]++)")
-_GPU_KINDS = ("cuda", "nvptx", "opencl", "rocm", "metal", "vulkan", "webgpu")
+_APIS = {api.value: api for api in Api} | {"nvptx": Api.CUDA, "rocm": Api.HIP}
+
+Contest = tuple[str, str, str]
+"""For each workload, TVM keeps a best record for each model of device and each key of a target."""
 
 
 @dataclass(frozen=True)
@@ -36,18 +40,22 @@ class Record:
         return self.target.partition(" ")[0]
 
     @property
-    def is_for_a_gpu(self) -> bool:
-        return self.kind in _GPU_KINDS
+    def api(self) -> Api | None:
+        """None for a CPU's."""
+        return _APIS.get(self.kind)
 
-    def contests(self) -> set[tuple[str, str, str]]:
-        """TVM keeps a best record for each model of device, and for each of a target's keys."""
+    @property
+    def model(self) -> str | None:
+        model = dict(_OPTION.findall(self.target)).get("model")
+        return None if model == "unknown" else model
+
+    def contests(self) -> list[Contest]:
+        """In the order in which TVM looks for a record when it builds for this one's target."""
         options = dict(_OPTION.findall(self.target))
-        own_keys = ["cuda" if self.kind == "nvptx" else self.kind, *["gpu"] * self.is_for_a_gpu]
-        keys = [*options.get("keys", ",".join(own_keys)).split(","), options.get("device")]
-        names = [("key", key) for key in keys if key]
-        if options.get("model", "unknown") != "unknown":
-            names.append(("model", options["model"]))
-        return {(*name, self.workload_key) for name in names}
+        own_keys = ["cuda" if self.kind == "nvptx" else self.kind, *["gpu"] * bool(self.api)]
+        keys = [options.get("device"), *options.get("keys", ",".join(own_keys)).split(",")]
+        names = [("model", self.model), *(("key", key) for key in keys)]
+        return [(kind, name, self.workload_key) for kind, name in names if name]
 
 
 @dataclass(frozen=True)
@@ -59,13 +67,14 @@ class Log:
     """The numbers of the lines that are no record, comment or blank."""
 
     @property
-    def is_cut_short(self) -> bool:
-        """As when tuning is killed. Nothing that TVM could apply is lost."""
-        return bool(self.damaged) and not "".join(self.lines[self.damaged[-1] :]).strip()
+    def damaged_inside(self) -> list[int]:
+        """A last line is cut short when tuning is killed, and then nothing is lost with it."""
+        last = max((n for n, line in enumerate(self.lines, 1) if has_content(line)), default=0)
+        return [n for n in self.damaged if n < last or _is_whole(self.lines[n - 1])]
 
 
 def is_log(text: str) -> bool:
-    first = next((line for line in _lines(text) if _has_content(line)), "")
+    first = next((line for line in _lines(text) if has_content(line)), "")
     return bool(_RECORD.match(first) or _PICKLED.match(first))
 
 
@@ -79,7 +88,7 @@ def read_log(text: str) -> Log:
                 "run it; have TVM write the log as JSON"
             )
         try:
-            records += [parse_record(line, number)] if _has_content(line) else []
+            records += [parse_record(line, number)] if has_content(line) else []
         except (ValueError, TypeError, LookupError, ArithmeticError, RecursionError):
             damaged.append(number)
     return Log(lines, records, damaged)
@@ -89,8 +98,13 @@ def _lines(text: str) -> Iterator[str]:
     return (match[0] for match in _LINE.finditer(text))
 
 
-def _has_content(line: str) -> bool:
+def has_content(line: str) -> bool:
     return line.strip()[:1] not in ("", "#")
+
+
+def _is_whole(line: str) -> bool:
+    """Or it runs on into a whole record, as where tuning was killed and then resumed."""
+    return line.count("{") == line.count("}") or line.count('"tile_f"') > 1
 
 
 def parse_record(line: str, number: int) -> Record:
@@ -117,11 +131,16 @@ def parse_record(line: str, number: int) -> Record:
 
 
 def applied(records: Iterable[Record]) -> list[Record]:
-    """Those that some target would get: the fastest in a contest, and of equals the first."""
-    best: dict[tuple[str, str, str], Record] = {}
+    """Those that some target would get, in the order of the log."""
+    found = {record.line_number: record for record in winners(records).values()}
+    return [found[number] for number in sorted(found)]
+
+
+def winners(records: Iterable[Record]) -> dict[Contest, Record]:
+    """The fastest in each contest, and of equals the first."""
+    best: dict[Contest, Record] = {}
     for record in records:
         for contest in () if record.has_failed else record.contests():
             if contest not in best or record.mean_seconds < best[contest].mean_seconds:
                 best[contest] = record
-    winners = {record.line_number: record for record in best.values()}
-    return [winners[number] for number in sorted(winners)]
+    return best

@@ -54,7 +54,12 @@ def read_convolution(record: Record) -> TunedConvolution:
     except (UsageError, ValueError, TypeError) as error:
         raise UnmodelledError(f"its arguments and knobs are not understood: {error}") from None
     tiling = Tiling((Split(), *splits), tuple(reduction))
-    return TunedConvolution(convolution, dtypes, is_depthwise, tiling)
+    tuned = TunedConvolution(convolution, dtypes, is_depthwise, tiling)
+    workload, tiles = tuned.workload, [*(split.tile for split in tiling.spatial), *reduction]
+    # No tuner makes these, and what old releases would allocate for them was not established.
+    if any(t > workload.extents[n] or not workload.is_even(n, t) for n, t in enumerate(tiles)):
+        raise UnmodelledError("a tile is larger than its axis, or straddles a channel's filters")
+    return tuned
 
 
 def _read_arguments(

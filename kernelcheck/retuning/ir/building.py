@@ -1,6 +1,7 @@
 """Build IR with TVM, and note the launches that its host code makes."""
 
 from collections.abc import Iterator
+from math import prod
 from typing import Any
 
 import tvm
@@ -81,6 +82,15 @@ def build(module: Node, wanted: BuildTarget) -> tuple[Node, GeneratedCode]:
             if _launches(host)
             for buffer in _intermediates(host)
         ),
+        shared_bytes=max(map(_shared_bytes, hosts.values()), default=0),
+    )
+
+
+def _shared_bytes(function: Node) -> int:
+    return sum(
+        prod(constant(n) or 0 for n in buffer.shape) * tvm.DataType(str(buffer.dtype)).itemsize
+        for buffer in _intermediates(function)
+        if buffer.scope() == "shared"
     )
 
 

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -10,20 +11,33 @@ import tvm
 from numpy.typing import NDArray
 from tvm import s_tir
 
+from kernelcheck.readers.meta_schedule import Database
 from kernelcheck.retuning.exchange import (
     BuildTarget,
     GeneratedCode,
+    OnnxModel,
     Prepared,
     Recovered,
     Sample,
     Source,
     Spread,
+    TunedWorkload,
 )
-from kernelcheck.retuning.ir import analysis, building, exporting, loading, on_cpu, preparing
-from kernelcheck.retuning.ir.nodes import IrregularError
+from kernelcheck.retuning.ir import (
+    analysis,
+    building,
+    databases,
+    exporting,
+    loading,
+    on_cpu,
+    preparing,
+)
+from kernelcheck.retuning.ir.nodes import IrregularError, Node
 from kernelcheck.retuning.ir.stages import binds_threads
 from kernelcheck.retuning.ir.template import scheduled
 from kernelcheck.retuning.ir.unschedule import unschedule
+from kernelcheck.support.worker import summarise
+from kernelcheck.vocabulary.convolutions import Convolution
 from kernelcheck.vocabulary.errors import RepairError
 from kernelcheck.vocabulary.modules import Api
 from kernelcheck.vocabulary.tilings import Tiling
@@ -35,17 +49,46 @@ os.environ["TVM_COMPILE_FORCE_FALLBACK"] = "1"
 _load, _save = tvm.ir.load_json, tvm.ir.save_json
 
 
+def _assembled(ir: str, functions: Mapping[str, str], target: BuildTarget) -> Node:
+    module = preparing.with_functions(_load(ir), {name: _load(f) for name, f in functions.items()})
+    return building.retargeted(module, building.tvm_target(module, target))
+
+
 class Jobs:
     @staticmethod
     def start() -> None:
         """Importing this module was the work. A broken install is then not blamed on the input."""
 
     @staticmethod
-    def prepare(source: Source, choose_target: Callable[[Api | None], BuildTarget]) -> Prepared:
-        module = loading.load(source)
-        target = choose_target(preparing.declared_api(module))
-        module = preparing.with_names_fit_for_c(preparing.legalised(module, target))
-        return Prepared(_save(module), target, tuple(preparing.gpu_functions(module)))
+    def prepare(
+        source: Source,
+        choose_target: Callable[[Api | None], BuildTarget],
+        database: Database | None = None,
+    ) -> Prepared:
+        forms = loading.forms_of(source)
+        first = next(forms)
+        target = choose_target(preparing.declared_api(first))
+        legal = (preparing.legalised(each, target) for each in chain([first], forms))
+        tuned: list[str] = []
+        if database is None:
+            module = next(legal)
+        else:
+            lines = [each.line for each in database.records]
+            module, tuned = databases.with_database_applied(
+                legal, database.workloads, lines, preparing.with_limits(target)
+            )
+        module = preparing.with_names_fit_for_c(loading.finished(source, module))
+        return Prepared(_save(module), target, (*preparing.gpu_functions(module),), (*tuned,))
+
+    @staticmethod
+    def model_digest(model: OnnxModel) -> str:
+        from kernelcheck.retuning.ir.onnx_models import digest_of
+
+        return digest_of(model)
+
+    @staticmethod
+    def plain_convolution(convolution: Convolution) -> str:
+        return str(_save(next(loading.forms_of(convolution))["conv"]))
 
     @staticmethod
     def default_schedule(plain_ir: str, target: BuildTarget) -> str | None:
@@ -59,6 +102,14 @@ class Jobs:
     @staticmethod
     def generate(ir: str, target: BuildTarget) -> GeneratedCode:
         return building.build(loading.as_module(_load(ir)), target)[1]
+
+    @staticmethod
+    def try_to_generate(ir: str, target: BuildTarget) -> GeneratedCode | str:
+        """Or why TVM refuses, as it does tensor cores under OpenCL. A crash is no refusal."""
+        try:
+            return Jobs.generate(ir, target)
+        except Exception as error:  # noqa: BLE001
+            return summarise(error)
 
     @staticmethod
     def recover(ir: str) -> Recovered:
@@ -80,6 +131,23 @@ class Jobs:
         return str(_save(function.with_attr("tirx.is_scheduled", True)))
 
     @staticmethod
+    def read_workloads(lines: Sequence[str]) -> list[TunedWorkload]:
+        return databases.read_workloads(lines)
+
+    @staticmethod
+    def apply_record(workload: TunedWorkload, line: str) -> str:
+        return str(_save(databases.scheduled_by(workload, line)))
+
+    @staticmethod
+    def apply_best(workloads: Sequence[TunedWorkload], lines: Sequence[str]) -> list[str | None]:
+        return [each and _save(each) for each in databases.best_functions(workloads, lines)]
+
+    @staticmethod
+    def record(workload: TunedWorkload, old: str, tiling: Tiling | None, spread: Spread) -> str:
+        schedule = scheduled(_load(workload.plain_ir), tiling, spread)
+        return databases.record_of(schedule, workload, old)
+
+    @staticmethod
     def sample(ir: str) -> Sample:
         return on_cpu.sample_of(_load(ir))
 
@@ -89,12 +157,13 @@ class Jobs:
 
     @staticmethod
     def assemble(ir: str, functions: Mapping[str, str], target: BuildTarget) -> str:
-        loaded = {name: _load(text) for name, text in functions.items()}
-        return str(_save(preparing.with_functions(_load(ir), loaded, target)))
+        return str(_save(_assembled(ir, functions, target)))
 
     @staticmethod
-    def export(ir: str, target: BuildTarget, path: Path) -> GeneratedCode:
-        module = _load(ir)
+    def export(
+        ir: str, functions: Mapping[str, str], target: BuildTarget, path: Path
+    ) -> GeneratedCode:
+        module = _assembled(ir, functions, target)
         built, code = building.build(module, target)
         host = building.tvm_target(module, target).host
         exporting.write_built(built, host.attrs.get("mtriple"), path)

@@ -3,6 +3,7 @@
 import runpy
 import tempfile
 import traceback
+from collections.abc import Iterator
 from pathlib import Path
 
 import tvm
@@ -10,16 +11,36 @@ from tvm import tirx
 from tvm.script import ir, relax
 from tvm.script import tirx as script_tirx
 
-from kernelcheck.retuning.exchange import SavedIr, Script, Source
+from kernelcheck.retuning.exchange import OnnxModel, SavedIr, Script, Source
 from kernelcheck.retuning.ir.convolution import plain_convolution
 from kernelcheck.retuning.ir.nodes import Node
 from kernelcheck.support.worker import WorkerError, summarise
+from kernelcheck.vocabulary.convolutions import Convolution
 
 # TVM prints a script with its imports commented out.
 _SCRIPT_NAMES = {"tvm": tvm, "I": ir, "T": script_tirx, "R": relax, "Axis": tirx.layout.Axis}
 
 
-def load(source: Source) -> Node:
+def forms_of(source: Source) -> Iterator[Node]:
+    """A model can be imported in several ways, and anything else in one."""
+    if not isinstance(source, OnnxModel):
+        return iter([_load(source)])
+
+    from kernelcheck.retuning.ir import onnx_models
+
+    return onnx_models.forms_of(source)
+
+
+def finished(source: Source, form: Node) -> Node:
+    if not isinstance(source, OnnxModel):
+        return form
+
+    from kernelcheck.retuning.ir import onnx_models
+
+    return onnx_models.with_weights_bound(form)
+
+
+def _load(source: SavedIr | Script | Convolution) -> Node:
     if isinstance(source, SavedIr):
         return as_module(tvm.ir.load_json(source.text))
     if isinstance(source, Script):

@@ -18,9 +18,11 @@ from kernelcheck.vocabulary.modules import Api
 _UNFIT_FOR_C = re.compile(r"[^\w.]|^(?=\d)", re.ASCII)  # TVM itself replaces dots.
 
 
-def declared_api(module: Node) -> Api | None:
+def declared_api(module: Node, current_target: Node | None = None) -> Api | None:
     functions = building.primitive_functions(module).values()
     kinds = {target.kind.name for f in functions if (target := building.gpu_target(f))}
+    if not kinds and current_target is not None:
+        kinds = {current_target.kind.name}
     if len(kinds) > 1 or not kinds <= {Api.CUDA, Api.OPENCL}:
         raise WorkerError(f"its target is {' and '.join(sorted(kinds))}, not CUDA or OpenCL alone")
     return Api(kinds.pop()) if kinds else None
@@ -38,7 +40,7 @@ def legalised(module: Node, target: BuildTarget) -> Node:
             relax.transform.FuseOps(),
             relax.transform.FuseTIR(),
         ]
-    with _with_limits(target) as limited:
+    with with_limits(target) as limited:
         dispatch = gpu_generic.library_dispatch_passes(limited)
         return tvm.transform.Sequential([*dispatch, *passes])(module)
 
@@ -84,20 +86,20 @@ def _is_for_the_gpu(function: Node) -> bool:
 def with_default_schedule(function: Node, target: BuildTarget) -> Node:
     gpu = dlight.gpu
     rules = (gpu.Matmul(), gpu.GEMV(), gpu.Reduction(), gpu.GeneralReduction(), gpu.Fallback())
-    with _with_limits(target):
+    with with_limits(target):
         module = tvm.IRModule({"main": function.without_attr("target")})
         return dlight.ApplyDefaultSchedule(*rules)(module)["main"]
 
 
-def _with_limits(target: BuildTarget) -> Node:
+def with_limits(target: BuildTarget) -> Node:
     return tvm.target.Target({"kind": str(target.api), **target.limits}, host="llvm")
 
 
-def with_functions(module: Node, functions: Mapping[str, Node], target: BuildTarget) -> Node:
+def with_functions(module: Node, functions: Mapping[str, Node]) -> Node:
     result = module.clone()
     for name, function in functions.items():
         result[name] = function.without_attr("global_symbol")
         for key in ("global_symbol", "target"):
             if key in module[name].attrs:
                 result[name] = result[name].with_attr(key, module[name].attrs[key])
-    return building.retargeted(result, building.tvm_target(result, target))
+    return result

@@ -1,0 +1,75 @@
+"""The kernels that TVM would build from a log. Their figures are worked out, with no compiler."""
+
+from kernelcheck.readers.autotvm.records import Log, Record, applied
+from kernelcheck.readers.autotvm.templates import (
+    TunedConvolution,
+    UnmodelledError,
+    read_convolution,
+)
+from kernelcheck.vocabulary.findings import Problem, Rule, Severity
+from kernelcheck.vocabulary.launches import Launch
+from kernelcheck.vocabulary.modules import Api, CodeKind, Image, Kernel, Module, Program
+from kernelcheck.vocabulary.tilings import grid, shared_buffers
+from kernelcheck.vocabulary.usage import SharedBuffer, Usage, padded_bytes
+
+
+def module_of(log: Log) -> Module:
+    programs = tuple(program_of(each, each.api) for each in applied(log.records) if each.api)
+    if not (damaged := log.damaged_inside):
+        return Module(programs)
+    remedy = "remove or comment out each such line, since TVM stops at the first"
+    reason = describe_damage(damaged)
+    gap = Problem(Rule.UNREADABLE, Severity.UNCHECKED, reason, remedy, line=damaged[0])
+    return Module(programs, (gap,))
+
+
+def describe_damage(line_numbers: list[int]) -> str:
+    others = f", nor are {len(line_numbers) - 1:,} more" * (len(line_numbers) > 1)
+    return f"line {line_numbers[0]} is not a whole AutoTVM record{others}"
+
+
+def program_of(record: Record, api: Api) -> Program:
+    name = kernel_name(record)
+    try:
+        tuned = read_convolution(record)
+    except UnmodelledError as error:
+        remedy = "scan the module that TVM builds from this log"
+        caveat = Problem(Rule.UNSUPPORTED, Severity.UNCHECKED, str(error), remedy)
+        image = Image(CodeKind.TILING, caveat=caveat, line=record.line_number)
+        return Program(api, (image,), (Kernel(name),))
+    image = Image(CodeKind.TILING, usages=(_usage(name, tuned),), line=record.line_number)
+    launch = Launch(grid(tuned.workload, tuned.tiling), tuned.tiling.block)
+    return Program(api, (image,), (Kernel(name, (launch,)),))
+
+
+def kernel_name(record: Record) -> str:
+    """From the workload, so that it stays the same when the log grows or is retuned."""
+    task = record.task.removeprefix("topi_nn_").removesuffix(".direct").removesuffix(".cuda")
+    parts = [task, *filter(None, map(_describe_argument, record.arguments))]
+    return ":".join(parts) + (f"@{record.model}" if record.model else "")
+
+
+def _describe_argument(argument: object) -> str:
+    match argument:
+        case ["TENSOR", [*shape], dtype]:
+            return "x".join(map(str, shape)) + f"_{dtype}" * (dtype != "float32")
+        case [*numbers]:
+            return ",".join(map(str, numbers))
+        case int():
+            return str(argument)
+    return ""
+
+
+def _usage(name: str, tuned: TunedConvolution) -> Usage:
+    pairs = zip(shared_buffers(tuned.workload, tuned.tiling), tuned.dtypes, strict=False)
+    buffers = tuple(
+        SharedBuffer(
+            name=f"{operand.name}_shared",
+            size_bytes=count * operand.element_bytes,
+            alignment_bytes=operand.element_bytes,
+            kept_bytes=count * operand.element_bytes,
+            type_name=f"{dtype}[{count}]",
+        )
+        for (operand, count), dtype in pairs
+    )
+    return Usage(name, padded_bytes(buffers), buffers)
