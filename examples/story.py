@@ -7,6 +7,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+from commands import run_steps
+
 STEPS = (
     ("scan conv.so --device gtx-1080", 1),
     ("scan conv.dll --device gtx-1080", 1),
@@ -19,13 +21,7 @@ def main(folder: Path) -> None:
     print(f"Building a convolution into {folder}, constructed to match a reported overflow.")
     sys.stdout.flush()
     subprocess.run([sys.executable, Path(__file__).with_name("build_conv.py"), folder], check=True)
-    for command, expected in STEPS:
-        print(f"\n$ kernelcheck {command}", flush=True)
-        arguments = [sys.executable, "-m", "kernelcheck", *command.split()]
-        status = subprocess.run(arguments, cwd=folder, check=False).returncode
-        print(f"[exit {status}]")
-        if status != expected:
-            sys.exit(f"expected exit {expected}")
+    run_steps(STEPS, folder)
 
 
 if __name__ == "__main__":

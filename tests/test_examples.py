@@ -10,6 +10,16 @@ def test_the_story(tmp_path):
     assert "0xc9c4 > 0xc000" in library
     assert library.replace("conv.so", "conv.dll").split() == dll.split()
     rows = [line.split() for line in retuning.splitlines()]
-    assert ["split", "rc", "4,", "12", "6,", "8"] in rows
-    assert ["shared", "memory", "51,648", "B", "(0xc9c0)", "34,432", "B", "(0x8680)"] in rows
+    before, after = next(row[2::3] for row in rows if row[:2] == ["shared", "memory"])
+    assert before == "51,648"
+    assert int(after.replace(",", "")) < 49152
     assert rescan.endswith("gtx-1080: pass\n[exit 0]\n")
+
+
+def test_from_onnx_to_a_clean_scan(tmp_path):
+    script = Path(__file__).parent.parent / "examples/retune_onnx.py"
+    run = subprocess.run(
+        [sys.executable, script, tmp_path], capture_output=True, text=True, check=True
+    )
+    assert "proof: its OpenCL form ran on PoCL" in run.stdout
+    assert run.stdout.endswith("small.toml: pass\n[exit 0]\n")

@@ -12,6 +12,7 @@ from kernelcheck.readers.binary import DamagedError
 from kernelcheck.vocabulary.modules import Api
 
 _RECORD = re.compile(r'\s*+\{.*?"(?:i|input)"\s*+:\s*+\[\s*+"[^"]*+"\s*+,\s*+"')
+_OPENING = re.compile(r'\{"(?:(?:input|i|r|result)": ?\[|v":)')
 _PICKLED = re.compile(r"[a-z][^\t]*+(?:\t[\w+/]{8,}+=*+){3}")
 _LINE = re.compile(r"[^\r\n]*+(?:\r\n|\r|\n)|[^\r\n]++")
 _OPTION = re.compile(r"(?<!\S)--?(model|keys|device)=['\"]?([^\s'\"]++)")
@@ -104,7 +105,7 @@ def has_content(line: str) -> bool:
 
 def _is_whole(line: str) -> bool:
     """Or it runs on into a whole record, as where tuning was killed and then resumed."""
-    return line.count("{") == line.count("}") or line.count('"tile_f"') > 1
+    return line.count("{") == line.count("}") or bool(_OPENING.search(line, 1))
 
 
 def parse_record(line: str, number: int) -> Record:

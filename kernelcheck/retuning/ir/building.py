@@ -15,7 +15,7 @@ from kernelcheck.vocabulary.modules import Api
 
 
 def primitive_functions(module: Node) -> dict[str, Node]:
-    functions = {name.name_hint: function for name, function in module.functions.items()}
+    functions = {str(name.name_hint): function for name, function in module.functions.items()}
     return {name: f for name, f in sorted(functions.items()) if isinstance(f, tirx.PrimFunc)}
 
 

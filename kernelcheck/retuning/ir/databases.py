@@ -26,7 +26,7 @@ from kernelcheck.vocabulary.repairs import UNMEASURED_SECONDS
 def _opened(workloads: Sequence[str], records: Sequence[str]) -> Iterator[tuple[Node, Path]]:
     """A copy, since TVM writes to a database that it is only asked about."""
     if any("Tensorize" in line for line in records):
-        import_module("tvm.s_tir.tensor_intrin.cuda")  # It registers what such a trace names.
+        import_module("tvm.s_tir.tensor_intrin")  # It registers what they name, slowly.
     with tempfile.TemporaryDirectory(prefix="kernelcheck-") as name:
         write_database(Path(name), workloads, records)
         try:
@@ -110,7 +110,9 @@ def with_database_applied(
     with _opened(workloads, records) as (database, _), database, target:
         for module in modules:
             tuned = relax.transform.MetaScheduleApplyDatabase()(module.clone())
-            names = sorted(g.name_hint for g in module.functions if not tuned[g].same_as(module[g]))
+            names = sorted(
+                str(g.name_hint) for g in module.functions if not tuned[g].same_as(module[g])
+            )
             if best is None or len(names) > len(best[1]):
                 best = tuned, names
             if len(names) >= len(workloads):
