@@ -37,7 +37,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         return int(_COMMANDS[options.command].execute(options))
     except KernelcheckError as error:
-        print(f"kernelcheck: {printable(str(error))}", file=sys.stderr)
+        # Only a refused repair has lines of its own, for commands that are to be copied.
+        lines = str(error).split("\n") if isinstance(error, RepairError) else [str(error)]
+        print("kernelcheck:", "\n".join(map(printable, lines)), file=sys.stderr)
         return int(Exit.FAILS if isinstance(error, RepairError) else Exit.BAD_REQUEST)
     except KeyboardInterrupt:
         return int(Exit.INTERRUPTED)

@@ -16,7 +16,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "input",
         nargs="?",
         metavar="INPUT",
-        help="an ONNX model, an AutoTVM log, a MetaSchedule database's folder, or TVM IR: from "
+        help="a built TVM module, whose failing kernels are run; an ONNX model; an AutoTVM log; a "
+        "MetaSchedule database's folder; or TVM IR: from "
         "tvm.ir.save_json, or as TVMScript in a .py file, which is run",
     )
     add_device_option(parser, required=True)

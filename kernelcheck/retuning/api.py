@@ -21,6 +21,7 @@ from kernelcheck.retuning.request import (
     check_packages,
     database_output,
     log_output,
+    patched_output,
 )
 from kernelcheck.retuning.targets import host_triple, parse_api
 from kernelcheck.support.cache import Cache, PassingCache
@@ -28,6 +29,7 @@ from kernelcheck.support.files import check_output
 from kernelcheck.vocabulary.convolutions import Convolution
 from kernelcheck.vocabulary.devices import Device
 from kernelcheck.vocabulary.errors import UsageError, check_time_limit
+from kernelcheck.vocabulary.modules import Api
 from kernelcheck.vocabulary.repairs import Repair, RetuneReport
 
 DEFAULT_TIME_LIMIT_SECONDS = 600
@@ -53,7 +55,8 @@ def retune(
     `source` is a TVM IRModule or PrimFunc, a `Convolution`, or the path of IR as JSON or as
     TVMScript (which is run) or of an ONNX model. `output` is then a library, a `.tar`, or IR as
     `.json` or `.py`. With none, the report's `ir` holds the result. An AutoTVM log gives a log, a
-    `Convolution` can too, and a MetaSchedule database gives a database.
+    `Convolution` can too, and a MetaSchedule database gives a database. A built module, whose
+    failing kernels are run, gives a patched copy.
 
     `api` is "cuda" or "opencl": by default the input's own target, or else CUDA if every device has
     it. `host` is a processor or an LLVM triple. `input_shapes` are an ONNX model's, by name, and
@@ -75,21 +78,20 @@ def retune(
         session=Session(check_time_limit(time_limit_seconds), Cache() if cache else PassingCache()),
         progress=progress,
     )
-    given = sources.read_source(path) if path else source
-    if not path and not isinstance(given, Convolution):
-        given = sources.saved(source)
+    given = sources.read_source(path) if path else sources.in_memory(source)
     if input_shapes:
         given = _with_input_shapes(given, input_shapes)
     inputs = [path] if path else []
     is_to_a_log = request.output and request.output.suffix == LOG_SUFFIX
-    if isinstance(given, Log | Database) or (isinstance(given, Convolution) and is_to_a_log):
-        if database is not None:
-            raise UsageError("a database is applied only to a model or to IR")
-        return _retune_tuning(given, request, inputs)
-    assert isinstance(given, Source)
-    request = replace(request, host_triple=host_triple(host, request.devices))
-    tuning = None if database is None else read_database(Path(database))
-    return _retune_module(given, request, inputs, tuning)
+    if isinstance(given, Source) and not (isinstance(given, Convolution) and is_to_a_log):
+        request = replace(request, host_triple=host_triple(host, request.devices))
+        tuning = None if database is None else read_database(Path(database))
+        return _retune_module(given, request, inputs, tuning)
+    if database is not None:
+        raise UsageError("a database is applied only to a model or to IR")
+    if isinstance(given, sources.BuiltModule):
+        return _retune_built(given.path, request)
+    return _retune_tuning(given, request, inputs)
 
 
 def _devices(names: DeviceName | Iterable[DeviceName], host: str | None) -> tuple[Device, ...]:
@@ -123,6 +125,17 @@ def _retune_module(
     if isinstance(source, OnnxModel):
         return models.retune_model(source, request, database)
     return modules.retune_module(source, request, database)
+
+
+def _retune_built(path: Path, request: Request) -> RetuneReport:
+    output = patched_output(request.output, path)
+    if request.measures or request.api not in (None, Api.OPENCL):
+        raise UsageError("a built module is repaired only for OpenCL, and is not measured")
+    check_packages()
+
+    from kernelcheck.retuning.patching.files import retune_built
+
+    return retune_built(path, request, output)
 
 
 def _retune_tuning(

@@ -78,7 +78,7 @@ def _summary(failures: list[str], remembered: int) -> str:
         parts.append(f"nor were {len(failures) - len(parts):,} more")
     if remembered > len(failures):
         parts.append(f"the work on the other {remembered - len(failures):,} is kept in the cache")
-    return "; ".join(parts)
+    return "\n".join(parts)
 
 
 @contextmanager

@@ -51,11 +51,11 @@ def retune_database(database: Database, request: Request, output: Path) -> Retun
 
         dropped = {number for outcome in outcomes for number in outcome.dropped_lines}
         lines = [each.line for each in database.records if each.line_number not in dropped]
-        lines += [outcome.record for outcome in outcomes if outcome.record]
+        lines += [outcome.text for outcome in outcomes if outcome.text]
         with blamed_on(InputError, f"{request.input_name}: cannot be retuned"):
             warnings = _as_tvm_applies_it(workloads, contests, lines, repairer.judge)
     with staged_folder(output) as draft:
-        write_database(draft, [each.line for each in workloads], lines)
+        write_database(draft, database.workloads, lines)
     return report_of(request, target.api, tasks, outcomes, warnings)
 
 
@@ -106,7 +106,7 @@ def _with_a_new_record(rivals: _Rivals, failure: Failure, repairer: Repairer) ->
     line = tvm.record(workload, rivals.records[0].line, chosen.tiling, chosen.spread)
     # What is proved is what TVM makes of the line.
     proof = repairer.prover.prove(tvm.apply_record(workload, line), workload.plain_ir)
-    return Outcome(repair=repair_of(failure, chosen, proof, timing), record=line)
+    return Outcome(repair=repair_of(failure, chosen, proof, timing), text=line)
 
 
 def _generated(

@@ -77,7 +77,6 @@ class TunedWorkload:
 
     name: str
     line: str
-    """With names that are fit for C."""
     plain_ir: str
     first_equal: int
     """TVM pools the records of workloads that differ only in their names."""

@@ -19,8 +19,8 @@ class Outcome:
     ir: str | None = None
     """None if the function stays as it was given."""
     repair: Repair | None = None
-    record: str | None = None
-    """A new line for the tuning log or database that it came from."""
+    text: str | None = None
+    """New text for the input: a line of a log or a database, or a built kernel's source."""
     dropped_lines: tuple[int, ...] = ()
 
 

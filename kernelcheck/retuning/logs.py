@@ -45,7 +45,7 @@ def retune_log(log: Log, request: Request, output: Path) -> RetuneReport:
         raise InputError(f"{request.input_name}: has no record for a GPU that ran without error")
     vacancies, failing = _vacancies(log, picked, request)
     outcomes = _fill([v for v in vacancies if _is_ours_to_fill(v)], request)
-    new_lines = {number: each.record for number, each in outcomes.items() if each.record}
+    new_lines = {number: each.text for number, each in outcomes.items() if each.text}
     warnings = _write("".join(_rewritten(log, failing, new_lines, request)), request, output)
     return RetuneReport(
         output=str(output),
@@ -65,7 +65,7 @@ def write_record(convolution: Convolution, request: Request, output: Path) -> Re
         work = partial(TemplateRepairer(repairer, request).tile, record)
         tasks = [Task(kernel_name(record), repr((record, request.devices)), work)]
         outcomes = settle_all(tasks, repairer, request.progress)
-    warnings = _write(f"{_NEW}\n{outcomes[0].record}\n", request, output)
+    warnings = _write(f"{_NEW}\n{outcomes[0].text}\n", request, output)
     return report_of(request, api, tasks, outcomes, warnings)
 
 

@@ -32,7 +32,7 @@ from kernelcheck.vocabulary.repairs import Proof
 
 # Summing in another order moves a float32 result by about 1e-6 of the largest output. One term
 # lost from a sum of 10,000 moves it by about 1e-3.
-_TOLERANCE = 1e-4
+TOLERANCE = 1e-4
 # A total kept in half rounds at every step, which over 10,000 of them comes to about 2e-2.
 _HALF_TOLERANCE = 5e-2
 
@@ -60,7 +60,7 @@ class _Trial:
         is_varied = any(each.size < 2 or each.min() < each.max() for each in outputs)
         return all(np.isfinite(each).all() for each in outputs) and (is_varied or may_be_constant)
 
-    def error(self, actual: Arrays, expected: Arrays, name: str, most: float = _TOLERANCE) -> float:
+    def error(self, actual: Arrays, expected: Arrays, name: str, most: float = TOLERANCE) -> float:
         pairs = zip(self.outputs(actual), self.outputs(expected), strict=True)
         errors = [np.abs(got - want).max() / (np.abs(want).max() or 1.0) for got, want in pairs]
         largest = float(np.max(errors))

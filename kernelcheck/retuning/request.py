@@ -65,3 +65,15 @@ def database_output(output: Path | None, source: Path) -> Path:
     for name in (WORKLOADS_FILE, RECORDS_FILE):
         check_output(output / name, [source / name])
     return output
+
+
+def patched_output(output: Path | None, source: Path) -> Path:
+    is_another_kind = (
+        output and output.suffix != source.suffix and source.suffix in _MODULE_SUFFIXES
+    )
+    if output is None or (is_another_kind and output.suffix in (*_MODULE_SUFFIXES, LOG_SUFFIX)):
+        raise UsageError(
+            f"a built module gives a patched copy; name an output such as fixed{source.suffix}"
+        )
+    check_output(output, [source])
+    return output

@@ -23,7 +23,7 @@ _HOTTEST, _COLDEST = 0.3, 0.01  # As scores are logarithms, these are shares of 
 _PRICE_OF_A_CHANGE = 0.05
 _PRICE_OF_EXCESS = 2.0
 # The model trusts a cache to hold what is not in shared memory, and knows nothing of its size.
-_PRICE_OF_NOT_SHARING = 0.3
+PRICE_OF_NOT_SHARING = 0.3
 
 
 @dataclass
@@ -47,7 +47,7 @@ class _Search:
     def _score(self, tiling: Tiling) -> float:
         if tiling not in self.scores:
             score = log(modelled_cost(self.space.workload, tiling, self.gpus))
-            score += _PRICE_OF_NOT_SHARING * len(tiling.unshared)
+            score += PRICE_OF_NOT_SHARING * len(tiling.unshared)
             score += _PRICE_OF_A_CHANGE * _distance(tiling, self.failed or tiling)
             launched, excess = self._launched(tiling)
             if excess or not self.space.holds(tiling):

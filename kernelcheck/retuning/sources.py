@@ -3,21 +3,30 @@
 import json
 import sys
 from pathlib import Path
+from typing import NamedTuple
 
+from kernelcheck.readers.archives.streams import compression_of
 from kernelcheck.readers.autotvm.records import Log, is_log, read_log
-from kernelcheck.readers.binary import DamagedError
+from kernelcheck.readers.binary import DamagedError, Region
 from kernelcheck.readers.meta_schedule import Database, database_folder, read_database
 from kernelcheck.retuning.exchange import OnnxModel, SavedIr, Script, Source
 from kernelcheck.retuning.request import SCRIPT_SUFFIX
 from kernelcheck.support.files import decode_text
+from kernelcheck.vocabulary.convolutions import Convolution
 from kernelcheck.vocabulary.errors import InputError, UsageError
 
-Given = Source | Log | Database
+
+class BuiltModule(NamedTuple):
+    path: Path
+
+
+Given = Source | Log | Database | BuiltModule
 
 _HELP = (
-    "retune takes an ONNX model, an AutoTVM log, a MetaSchedule database's folder, the text of "
-    "tvm.ir.save_json(module), or TVMScript in a .py file"
+    "retune takes a built module, an ONNX model, an AutoTVM log, a MetaSchedule database's folder, "
+    "the text of tvm.ir.save_json(module), or TVMScript in a .py file"
 )
+_HEAD_BYTES = 512
 _ONNX_VERSION_FIELD = b"\x08"
 
 
@@ -28,8 +37,11 @@ def read_source(path: Path) -> Given:
         if path.exists() and not path.is_file():
             raise InputError(f"{path}: is not a file; {_HELP}")
         with path.open("rb") as stream:
-            if stream.peek(1).startswith(_ONNX_VERSION_FIELD):
+            head = stream.peek(_HEAD_BYTES)[:_HEAD_BYTES]
+            if head.startswith(_ONNX_VERSION_FIELD):
                 return OnnxModel(str(path), {})
+            if "\0" in decode_text(head) or compression_of(Region.of(head)):
+                return BuiltModule(path)
             # A log's comments are written out again as they were, whatever their encoding.
             return _read_text(path, decode_text(stream.read(), errors="surrogateescape"))
     except OSError as error:
@@ -66,8 +78,10 @@ def _saved_ir(path: Path, text: str) -> SavedIr:
     return SavedIr(text)
 
 
-def saved(given: object) -> SavedIr:
+def in_memory(given: object) -> Given:
     """Whoever holds a module has imported TVM. Their own copy is never changed."""
+    if isinstance(given, Convolution):
+        return given
     tvm = sys.modules.get("tvm")
     root = getattr(given, "mod", given)  # A Schedule's.
     if tvm is None or not isinstance(root, tvm.IRModule | tvm.tirx.PrimFunc):

@@ -75,7 +75,7 @@ class TemplateRepairer:
         proof = self.repairer.prover.prove(chosen.build.ir, failure.recovered.plain_ir)
         as_recorded = Build(chosen.build.ir, self._scan_line(line, record))
         repair = repair_of(failure, replace(chosen, build=as_recorded), proof, timing)
-        return Outcome(repair=repair, record=line)
+        return Outcome(repair=repair, text=line)
 
     def _candidates(self, record: Record, failure: Failure) -> list[Candidate]:
         tuned, api = read_convolution(record), api_of(record, self.request)

@@ -4,11 +4,19 @@ from collections.abc import Iterable, Iterator
 
 from kernelcheck.rules.case import Case, unknown_limit
 from kernelcheck.vocabulary.devices import CudaLimits, OpenclLimits
-from kernelcheck.vocabulary.findings import Contribution, Problem, Rule, Severity, describe_excess
+from kernelcheck.vocabulary.findings import (
+    RETUNE_THE_INPUT,
+    Contribution,
+    Problem,
+    Rule,
+    Severity,
+    describe_excess,
+)
 from kernelcheck.vocabulary.launches import Launch
 from kernelcheck.vocabulary.modules import Api, CodeKind
 from kernelcheck.vocabulary.usage import SharedBuffer, padded_bytes
 
+_SHRINK = "shrink the buffers, with smaller tiles"
 _DRIVER_ADDITION = "added by NVIDIA's OpenCL compiler"
 
 # Reports show NVIDIA's extra byte padded to 4 ahead of floats. Wider padding is only predicted.
@@ -122,7 +130,9 @@ def _overflow(
         Rule.SHARED_MEMORY,
         severity,
         f"{reason}; {why}" if why else reason,
-        case.or_retune("shrink the buffers, with smaller tiles or fewer pipeline stages"),
+        f"{_SHRINK}; for a convolution, dense or matmul, {RETUNE_THE_INPUT}"
+        if case.can_be_patched
+        else case.or_retune(f"{_SHRINK} or fewer pipeline stages"),
         used=used,
         limit=limit,
         breakdown=tuple(sorted(parts, key=lambda part: -part.size_bytes)),

@@ -2,12 +2,20 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from pathlib import PurePath
 
 from kernelcheck.rules.images import judge_alternatives
 from kernelcheck.scanning.programs import Outcome, Remark
 from kernelcheck.scanning.request import Request
 from kernelcheck.support.names import readable_names
-from kernelcheck.vocabulary.findings import Finding, Problem, Rule, Severity
+from kernelcheck.vocabulary.findings import (
+    RETUNE_THE_INPUT,
+    Finding,
+    Problem,
+    Rule,
+    Severity,
+    as_argument,
+)
 from kernelcheck.vocabulary.modules import Module, Program
 from kernelcheck.vocabulary.origins import Origin
 
@@ -18,6 +26,8 @@ _NO_GPU_CODE = Problem(
     "if it is the host half of a TVM export (lib0.o), name its devc file too; "
     "for code that is only for a CPU, give --host",
 )
+
+_PATCHED_ARCHIVES = (".tar", ".tgz", ".tar.gz", ".a", ".lib")
 
 _Placed = tuple[Origin, Remark]
 
@@ -93,8 +103,21 @@ def _finding(origin: Origin, remark: Remark, readable: Mapping[str, str]) -> Fin
         limit=problem.limit,
         axis=problem.axis,
         reason=problem.reason,
-        remedy=problem.remedy,
+        remedy=_completed(problem.remedy, origin, remark.device_name),
         breakdown=problem.breakdown,
         needed=problem.needed,
         line=problem.line or (remark.entry.line if remark.entry else None),
     )
+
+
+def _completed(remedy: str, origin: Origin, device_name: str | None) -> str:
+    if not (remedy.endswith(RETUNE_THE_INPUT) and device_name):
+        return remedy
+    name, start = origin.input, remedy.removesuffix(RETUNE_THE_INPUT)
+    if name.startswith("<"):  # It was given in memory.
+        name = "FILE"
+    elif origin.members and not name.endswith(_PATCHED_ARCHIVES):
+        name, start = origin.members[0], f"{start}once it is unpacked, "
+    output = f"fixed{''.join(PurePath(name).suffixes[-2 if '.tar.' in name else -1 :])}"
+    words = (as_argument(each) for each in (name, device_name, output))
+    return start + "kernelcheck retune {} --device {} --output {}".format(*words)

@@ -1,4 +1,4 @@
-"""The errors that reach users. Each message is one line that names the cause."""
+"""The errors that reach users. Each message names the cause."""
 
 from collections.abc import Sequence
 from typing import TYPE_CHECKING

@@ -1,9 +1,14 @@
 """What a scan has to say."""
 
+import re
+import shlex
 from dataclasses import dataclass
 from enum import StrEnum
 
 from kernelcheck.vocabulary.origins import describe_place
+
+RETUNE_THE_INPUT = "kernelcheck retune INPUT"
+"""A rule knows no file names. A remedy that ends with this is completed in its finding."""
 
 
 class Rule(StrEnum):
@@ -106,3 +111,10 @@ def describe_excess(used_bytes: int, limit_bytes: int, what: str, verb: str = "n
         f"{used_bytes:#x} > {limit_bytes:#x}: {verb} {used_bytes:,} B of {what}, "
         f"limit {limit_bytes:,} B ({used_bytes - limit_bytes:,} over)"
     )
+
+
+def as_argument(word: str) -> str:
+    """In double quotes if need be, which cmd.exe, PowerShell and POSIX shells all accept."""
+    if re.search(r"""["$`!]""", word):
+        return shlex.quote(word)
+    return word if re.fullmatch(r"[\w./:,=+@-]+", word) else f'"{word}"'

@@ -64,6 +64,8 @@ class Repair:
     after: Schedule
     proof: Proof
     timing: Timing | None = None
+    workload: str | None = None
+    """In words, where it had to be recovered from a built module."""
 
 
 @dataclass(frozen=True, kw_only=True)

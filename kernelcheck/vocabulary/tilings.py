@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from math import prod
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from kernelcheck.vocabulary.launches import Extent
 
@@ -41,6 +41,11 @@ class Reach(NamedTuple):
 class Dimension(NamedTuple):
     extent: int
     reaches: tuple[Reach, ...] = ()
+
+    def position(self, axes: Sequence[Any]) -> Any:
+        """From each axis's value, be those numbers, arrays or expressions."""
+        wholes = ((axes[each.axis] // each.divisor, each) for each in self.reaches)
+        return sum((n % each.modulus if each.modulus else n) * each.step for n, each in wholes)
 
     def span(self, tile: Sequence[int]) -> int:
         return 1 + sum((each.values(tile[each.axis]) - 1) * each.step for each in self.reaches)

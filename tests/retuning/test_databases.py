@@ -2,7 +2,7 @@ import json
 import shutil
 
 import pytest
-from tvm import topi
+from tvm import te, topi
 
 import kernelcheck
 from tests.builders import databases, schedules
@@ -69,6 +69,14 @@ def test_damage_is_named(tuned, tmp_path, name, old, new, cause):
     with pytest.raises(kernelcheck.KernelcheckError, match=cause):
         kernelcheck.retune(copy, "mali-g610", tmp_path / "fixed")
     assert not (tmp_path / "fixed").exists()
+
+
+def test_traces_that_name_a_tensor_with_a_slash(small_device, tmp_path):
+    data, weight = te.placeholder((64, 96), name="gpu_0/data"), te.placeholder((128, 96))
+    function = te.create_prim_func([data, weight, topi.nn.dense(data, weight)])
+    folder = databases.tune([function], tmp_path / "a100", 1)
+    assert "gpu_0/data" in lines(folder)[0].replace("\\", "")
+    assert kernelcheck.retune(folder, "a100", tmp_path / "fixed", api="opencl").repairs == ()
 
 
 def test_the_output_is_another_folder(tuned, tmp_path):

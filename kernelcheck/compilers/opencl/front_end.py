@@ -35,7 +35,7 @@ _FUNCTION_AND_VARIABLE_KINDS = {
     cindex.CursorKind.FUNCTION_DECL.value,
     cindex.CursorKind.VAR_DECL.value,
 }
-_EVALUATED_TO_INTEGER = 1
+_EVALUATED_TO_INTEGER, _EVALUATED_TO_FLOAT = 1, 2
 _VISIT_NEXT_SIBLING, _VISIT_CHILDREN = 1, 2
 _BINARY_OPERATOR = cindex.CursorKind.BINARY_OPERATOR.value
 _TRANSPARENT_KINDS = {
@@ -250,14 +250,24 @@ def printed_header(function: Node) -> str:
 
 def integer_value(expression: Node) -> int | None:
     """The value of an expression that Clang can fold."""
+    value: int | None = _folded(expression, _EVALUATED_TO_INTEGER, "LongLong")
+    return value
+
+
+def float_value(expression: Node) -> float | None:
+    value: float | None = _folded(expression, _EVALUATED_TO_FLOAT, "Double")
+    return value
+
+
+def _folded(expression: Node, kind: int, c_type: str) -> Any:
     library = _library()
     result = library.clang_Cursor_Evaluate(expression)
     if not result:
         return None
     try:
-        if library.clang_EvalResult_getKind(result) != _EVALUATED_TO_INTEGER:
+        if library.clang_EvalResult_getKind(result) != kind:
             return None
-        return int(library.clang_EvalResult_getAsLongLong(result))
+        return getattr(library, f"clang_EvalResult_getAs{c_type}")(result)
     finally:
         library.clang_EvalResult_dispose(result)
 
@@ -289,6 +299,7 @@ def _library() -> Any:
         ("Cursor_Evaluate", [cursor], pointer),
         ("EvalResult_getKind", [pointer], integer),
         ("EvalResult_getAsLongLong", [pointer], ctypes.c_longlong),
+        ("EvalResult_getAsDouble", [pointer], ctypes.c_double),
         ("EvalResult_dispose", [pointer], None),
         ("getCursorPrintingPolicy", [cursor], pointer),
         ("PrintingPolicy_setProperty", [pointer, integer, integer], None),

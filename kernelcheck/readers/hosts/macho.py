@@ -8,6 +8,7 @@ from typing import NamedTuple
 from kernelcheck.readers.binary import DamagedError, Region
 
 _LC_SYMTAB = 0x2
+_LC_CODE_SIGNATURE = 0x1D
 _N_STAB_AND_TYPE = 0xEE
 _N_SECT = 0xE
 _N_EXT = 0x1
@@ -123,3 +124,8 @@ def _symbols(
             raise DamagedError(f"a symbol is in Mach-O section {number}, which does not exist")
         section = sections[number - 1] if is_defined else None
         yield Symbol(names.c_string(name), section, address, bool(kind & _N_EXT))
+
+
+def is_signed(file: Region) -> bool:
+    commands = _load_commands(file, _WORD_SIZES[file.peek(4)])
+    return any(kind == _LC_CODE_SIGNATURE for kind, _ in commands)

@@ -14,6 +14,7 @@ from kernelcheck.readers.hosts.code import HostCode, Section
 _POINTER_OFFSET = 0x3C
 _FILE_HEADER_BYTES = 24
 _DIRECTORY_OFFSETS = {0x10B: 96, 0x20B: 112}  # PE32 and PE32+.
+_CERTIFICATE_SIZE_OFFSET = 36  # In the fifth directory.
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,7 @@ class _Image:
     machine: int
     sections: list[Section]
     export_directory: int
+    certificate_bytes: int
 
     def at(self, address: int) -> Region:
         for section in self.sections:
@@ -61,6 +63,10 @@ def load_code(file: Region) -> HostCode | None:
     return processor and HostCode(processor, image.sections, image.exports())
 
 
+def is_signed(file: Region) -> bool:
+    return _read_image(file).certificate_bytes > 0
+
+
 def _read_image(file: Region) -> _Image:
     (start,) = file.unpack("<I", _POINTER_OFFSET, "the DOS header")
     signature, machine, count, optional_bytes, magic = file.unpack(
@@ -71,4 +77,6 @@ def _read_image(file: Region) -> _Image:
     optional = file.part(start + _FILE_HEADER_BYTES, optional_bytes, "the PE header")
     headers = coff.read_section_headers(file, start + _FILE_HEADER_BYTES + optional_bytes, count)
     (directory,) = optional.unpack("<I", _DIRECTORY_OFFSETS[magic], "the PE header")
-    return _Image(machine, [header.load(file) for header in headers], directory)
+    certificate = optional.peek(4, _DIRECTORY_OFFSETS[magic] + _CERTIFICATE_SIZE_OFFSET)
+    sections = [header.load(file) for header in headers]
+    return _Image(machine, sections, directory, int.from_bytes(certificate, "little"))

@@ -35,7 +35,7 @@ from kernelcheck.readers.machine.values import (
 )
 from kernelcheck.vocabulary.launches import Signature, Size
 
-_INSTRUCTION_SETS = {
+INSTRUCTION_SETS = {
     Processor.X86_64: x86_64.SYSTEM_V,
     Processor.X86_64_WINDOWS: x86_64.WINDOWS,
     Processor.AARCH64: aarch64.STANDARD,
@@ -74,7 +74,7 @@ class _Finder:
     def __init__(self, code: HostCode, signatures: Mapping[str, Signature]) -> None:
         self._signatures = signatures
         self._code = code
-        self._engine = Engine(code, _INSTRUCTION_SETS[code.processor], self._observe)
+        self._engine = Engine(code, INSTRUCTION_SETS[code.processor], self._observe)
         self._sightings: list[_Sighting] = []
 
     def analyse(self, function: int) -> None:

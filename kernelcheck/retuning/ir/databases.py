@@ -13,12 +13,12 @@ import tvm_ffi
 from tvm import relax, s_tir
 from tvm.s_tir import meta_schedule
 
-from kernelcheck.readers.meta_schedule import RECORDS_FILE, WORKLOADS_FILE, write_database
+from kernelcheck.readers.meta_schedule import RECORDS_FILE, write_database
 from kernelcheck.retuning.exchange import TunedWorkload
 from kernelcheck.retuning.ir.nodes import Node, find_all
 from kernelcheck.retuning.ir.preparing import with_names_fit_for_c
 from kernelcheck.retuning.ir.stages import reduction_axes
-from kernelcheck.support.worker import WorkerError, summarise
+from kernelcheck.support.worker import WorkerError
 from kernelcheck.vocabulary.repairs import UNMEASURED_SECONDS
 
 
@@ -32,7 +32,7 @@ def _opened(workloads: Sequence[str], records: Sequence[str]) -> Iterator[tuple[
         try:
             database = meta_schedule.database.JSONDatabase(work_dir=name)
         except Exception as error:  # noqa: BLE001 (its message can hold the whole line)
-            cause = summarise(ValueError(str(error).rpartition("error")[2].lstrip(" is:")))
+            cause = " ".join(re.split(r"The error (?:message )?is:", str(error))[-1].split())
             raise WorkerError(
                 f"TVM {tvm.__version__} does not load the database, which may be another "
                 f"release's: {cause[:200]}"
@@ -49,19 +49,16 @@ def read_workloads(lines: Sequence[str]) -> list[TunedWorkload]:
         modules = list(map(_module_of, lines))
     found = []
     for number, (line, module) in enumerate(zip(lines, modules, strict=True)):
-        renamed = with_names_fit_for_c(module)
-        is_renamed = not renamed["main"].same_as(module["main"])
         name = f"workload{number}_{_main_stage(module['main'])}"
-        found.append(
-            TunedWorkload(
-                name=name,
-                # TVM builds from the database's copy of a function, with the names that it has.
-                line=_workload_line(renamed) if is_renamed else line,
-                plain_ir=tvm.ir.save_json(renamed["main"].with_attr("global_symbol", name)),
-                first_equal=[tvm_ffi.structural_equal(module, m) for m in modules].index(True),
-            )
-        )
+        first_equal = [tvm_ffi.structural_equal(module, other) for other in modules].index(True)
+        found.append(TunedWorkload(name, line, _saved(module, name), first_equal))
     return found
+
+
+def _saved(module: Node, name: str) -> str:
+    """The database's own copy is not renamed, since a trace finds blocks by its buffers' names."""
+    function = with_names_fit_for_c(module)["main"]
+    return str(tvm.ir.save_json(function.with_attr("global_symbol", name)))
 
 
 def _main_stage(function: Node) -> str:
@@ -70,25 +67,21 @@ def _main_stage(function: Node) -> str:
     return re.sub(r"\W", "_", str(main.name_hint), flags=re.ASCII)
 
 
-def _workload_line(module: Node) -> str:
-    with _opened([], []) as (database, folder):
-        database.commit_workload(module)
-        return (folder / WORKLOADS_FILE).read_text(encoding="utf-8").strip()
-
-
-def best_functions(workloads: Sequence[TunedWorkload], records: Sequence[str]) -> list[Node | None]:
+def best_functions(workloads: Sequence[TunedWorkload], records: Sequence[str]) -> list[str | None]:
     """What TVM itself applies to each workload."""
     functions = []
     with _opened([each.line for each in workloads], records) as (database, _):
         for each in workloads:
             module = database.query_ir_module(_module_of(each.line), tvm.target.Target("llvm"), "")
-            functions.append(module and module["main"].with_attr("global_symbol", each.name))
+            functions.append(module and _saved(module, each.name))
     return functions
 
 
-def scheduled_by(workload: TunedWorkload, record_line: str) -> Node:
+def scheduled_by(workload: TunedWorkload, record_line: str) -> str:
     alone = json.dumps([0, json.loads(record_line)[1]], separators=(",", ":"))
-    return best_functions([workload], [alone])[0]
+    (ir,) = best_functions([workload], [alone])
+    assert ir, "only a valid record is asked about"
+    return ir
 
 
 def record_of(schedule: Node, workload: TunedWorkload, old_line: str) -> str:

@@ -26,6 +26,7 @@ from kernelcheck.retuning.exchange import (
 from kernelcheck.retuning.ir import (
     analysis,
     building,
+    computations,
     databases,
     exporting,
     loading,
@@ -36,6 +37,7 @@ from kernelcheck.retuning.ir.nodes import IrregularError, Node
 from kernelcheck.retuning.ir.stages import binds_threads
 from kernelcheck.retuning.ir.template import scheduled
 from kernelcheck.retuning.ir.unschedule import unschedule
+from kernelcheck.retuning.patching.identifying import Computation
 from kernelcheck.support.worker import summarise
 from kernelcheck.vocabulary.convolutions import Convolution
 from kernelcheck.vocabulary.errors import RepairError
@@ -131,16 +133,23 @@ class Jobs:
         return str(_save(function.with_attr("tirx.is_scheduled", True)))
 
     @staticmethod
+    def generate_patch(computation: Computation, tiling: Tiling) -> GeneratedCode:
+        """Its loops are rolled, since the source has to fit where the old was."""
+        plain = computations.plain_function(computation)
+        function = scheduled(plain, tiling, Spread(1, 1), unrolls=False).mod["main"]
+        return building.build(loading.as_module(function), BuildTarget(Api.OPENCL))[1]
+
+    @staticmethod
     def read_workloads(lines: Sequence[str]) -> list[TunedWorkload]:
         return databases.read_workloads(lines)
 
     @staticmethod
     def apply_record(workload: TunedWorkload, line: str) -> str:
-        return str(_save(databases.scheduled_by(workload, line)))
+        return databases.scheduled_by(workload, line)
 
     @staticmethod
     def apply_best(workloads: Sequence[TunedWorkload], lines: Sequence[str]) -> list[str | None]:
-        return [each and _save(each) for each in databases.best_functions(workloads, lines)]
+        return databases.best_functions(workloads, lines)
 
     @staticmethod
     def record(workload: TunedWorkload, old: str, tiling: Tiling | None, spread: Spread) -> str:

@@ -3,6 +3,8 @@
 Only a `Schedule`'s own primitives are used, so that its trace can go into a tuning database.
 """
 
+from collections.abc import Callable
+
 import tvm
 from tvm import s_tir
 
@@ -18,19 +20,21 @@ from kernelcheck.retuning.ir.nodes import Node, constant, contains, find_all
 from kernelcheck.retuning.ir.stages import operand_loads, reduction_axes
 from kernelcheck.vocabulary.tilings import Tiling
 
+_Unroll = Callable[[Node], None]
 
-def scheduled(plain: Node, tiling: Tiling | None, spread: Spread) -> Node:
+
+def scheduled(plain: Node, tiling: Tiling | None, spread: Spread, unrolls: bool = True) -> Node:
     """A `Schedule`. `spread` is for the stages that `tiling` does not take in."""
     schedule = s_tir.Schedule(tvm.IRModule({"main": plain}))
     if tiling is None:
         inline_what_can_be(schedule, stage_blocks(schedule))
     else:
-        _apply(schedule, tiling)
+        _apply(schedule, tiling, schedule.unroll if unrolls else lambda _: None)
     spread_the_rest(schedule, spread)
     return schedule
 
 
-def _apply(schedule: Node, tiling: Tiling) -> None:
+def _apply(schedule: Node, tiling: Tiling, unroll: _Unroll) -> None:
     blocks, wanted = stage_blocks(schedule), main_contraction(schedule.mod["main"]).block
     total = next(block for block in blocks if schedule.get(block).same_as(wanted))
     buffers = [region.source for region in wanted.reads]
@@ -45,13 +49,13 @@ def _apply(schedule: Node, tiling: Tiling) -> None:
     else:
         schedule.set_scope(total, 0, "local")
 
-    thread_loop, round_loops = _tile(schedule, total, tiling)
+    thread_loop, round_loops = _tile(schedule, total, tiling, unroll)
     depth = len(schedule.get_loops(store))
     schedule.reverse_compute_at(store, thread_loop, preserve_unit_loops=True)
     # An array that a loop indexes cannot stay in registers.
     for loop in schedule.get_loops(store)[-depth:]:
         if constant(schedule.get(loop).extent):
-            schedule.unroll(loop)
+            unroll(loop)
     for fetch in fetches:
         _fetch_cooperatively(schedule, fetch, round_loops[-1], tiling)
     schedule.decompose_reduction(total, round_loops[0])
@@ -77,7 +81,7 @@ def _epilogue(schedule: Node, total: Node) -> Node | None:
     return consumers[0] if is_one_to_one else None
 
 
-def _tile(schedule: Node, block: Node, tiling: Tiling) -> tuple[Node, list[Node]]:
+def _tile(schedule: Node, block: Node, tiling: Tiling, unroll: _Unroll) -> tuple[Node, list[Node]]:
     """Returns the innermost thread loop, and the loops over rounds of the reduction."""
     outputs, sums = loops_by_kind(schedule, block)
     spatial_parts = [
@@ -92,7 +96,7 @@ def _tile(schedule: Node, block: Node, tiling: Tiling) -> tuple[Node, list[Node]
     rounds, steps = map(list, zip(*reduction_parts, strict=True))
     schedule.reorder(*blocks, *virtual_threads, *threads, *rounds, *steps, *inner)
     for loop in inner:
-        schedule.unroll(loop)
+        unroll(loop)
     _bind(schedule, blocks, "blockIdx", tiling.is_flat)
     _bind(schedule, virtual_threads, "vthread", is_flat=False)
     return _bind(schedule, threads, "threadIdx", tiling.is_flat), rounds
