@@ -11,8 +11,7 @@ from commands import run_steps
 
 STEPS = (
     ("scan conv.so --device gtx-1080", 1),
-    ("scan conv.dll --device gtx-1080", 1),
-    ("retune conv.json --device gtx-1080 --output fixed.so", 0),
+    ("retune conv.so --device gtx-1080 --output fixed.so", 0),
     ("scan fixed.so --device gtx-1080", 0),
 )
 

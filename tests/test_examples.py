@@ -6,9 +6,9 @@ from pathlib import Path
 def test_the_story(tmp_path):
     script = Path(__file__).parent.parent / "examples/story.py"
     output = subprocess.check_output([sys.executable, script, tmp_path], text=True)
-    _, library, dll, retuning, rescan = output.split("\n$ kernelcheck ")
+    _, library, retuning, rescan = output.split("\n$ kernelcheck ")
     assert "0xc9c4 > 0xc000" in library
-    assert library.replace("conv.so", "conv.dll").split() == dll.split()
+    assert f"kernelcheck {retuning.splitlines()[0]}\n" in library
     rows = [line.split() for line in retuning.splitlines()]
     before, after = next(row[2::3] for row in rows if row[:2] == ["shared", "memory"])
     assert before == "51,648"

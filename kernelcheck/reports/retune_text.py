@@ -34,7 +34,7 @@ def retune_text(report: RetuneReport) -> str:
 
 
 def _repair_text(repair: Repair) -> str:
-    causes = [f"{finding.device}: {finding.reason}" for finding in repair.findings]
+    causes = [": ".join(filter(None, (each.device, each.reason))) for each in repair.findings]
     causes += [f"recovered as {repair.workload}"] * bool(repair.workload)
     notes = [*_STRATEGY_NOTES.get(repair.strategy, [])]
     notes += [_timing_text(repair.timing)] if repair.timing else []

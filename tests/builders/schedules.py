@@ -45,6 +45,8 @@ def tiled(function, splits, reduction_tile, fuse_threads=False):
     for block in after:
         schedule.reverse_compute_inline(block)
 
+    if len(schedule.get_loops(total)) == len(splits) + len(reduction_tile):
+        schedule.add_unit_loop(schedule.get_loops(total)[0])
     batch, *loops = schedule.get_loops(total)
     spatial = [
         schedule.split(loop, [None, *split]) for loop, split in zip(loops, splits, strict=False)

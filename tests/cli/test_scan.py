@@ -17,7 +17,7 @@ def test_the_table_gives_the_overflow_its_buffers_a_fix_and_what_was_covered(run
     rows = [line.split() for line in out.splitlines()]
     assert ["27,648", "weight_shared_ptr", "float[6912]"] in rows
     assert ["24,000", "pad_temp_shared_ptr", "float[6000]"] in rows
-    assert "kernelcheck retune IR.json --device gtx-1080" in out
+    assert f"kernelcheck retune {story / 'conv.so'} --device gtx-1080 --output fixed.so" in out
     assert "Limits checked:" in out
     assert "\x1b" not in out
 

@@ -71,7 +71,7 @@ def test_damage_is_named(tuned, tmp_path, name, old, new, cause):
     assert not (tmp_path / "fixed").exists()
 
 
-def test_traces_that_name_a_tensor_with_a_slash(small_device, tmp_path):
+def test_traces_that_name_a_tensor_with_a_slash(tmp_path):
     data, weight = te.placeholder((64, 96), name="gpu_0/data"), te.placeholder((128, 96))
     function = te.create_prim_func([data, weight, topi.nn.dense(data, weight)])
     folder = databases.tune([function], tmp_path / "a100", 1)

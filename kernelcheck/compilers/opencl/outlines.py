@@ -43,6 +43,7 @@ class _Reader:
         """For each variable, all that is ever stored in it."""
         for target, value in filter(None, map(_as_store, self._nodes)):
             self._values[identity(target)].append(value)
+        self._conditions = dict(filter(None, map(_as_choice, self._nodes)))
         self._total_dtypes: set[str | None] = set()
         self._terms = 0
 
@@ -74,7 +75,13 @@ class _Reader:
         if any(key == identity(each) for value in values for each in _variables(value)):
             self._total_dtypes.add(_dtype(variable))
             return Total()
-        return self._term(values[-1], (*path, key))
+        if (condition := self._conditions.get(key)) is None:
+            return self._term(values[-1], (*path, key))
+        if not any(map(_dtype, _variables(condition))):  # It only keeps an index in bounds.
+            return self._term(values[0], (*path, key))
+        return Step(
+            "?", tuple(self._term(each, (*path, key)) for each in (condition, *values[-2:]))
+        )
 
     def _term(self, node: Node, path: tuple[int, ...]) -> Tail:
         self._terms += 1
@@ -143,6 +150,18 @@ def _as_store(node: Node) -> tuple[Node, Node] | None:
         return _base(target), value
     is_scalar = node.kind == CursorKind.VAR_DECL and "[" not in node.type.spelling
     return (node, values[-1]) if is_scalar and (values := _expressions(node)) else None
+
+
+def _as_choice(node: Node) -> tuple[int, Node] | None:
+    """A variable and its condition. TVM writes `a ? b : c` as an `if` that sets one both ways."""
+    if node.kind != CursorKind.IF_STMT or len(branches := children(node)) != 3:
+        return None
+    stores = [_as_store(last) for branch in branches[1:] for last in children(branch)[-1:]]
+    targets = [
+        store[0] for store in stores if store and not re.search(r"[*\[]", store[0].type.spelling)
+    ]
+    is_choice = len(targets) == 2 and identity(targets[0]) == identity(targets[1])
+    return (identity(targets[0]), branches[0]) if is_choice else None
 
 
 def _operator(node: Node) -> str:

@@ -1,12 +1,18 @@
 """A recovered workload in words, and as the command that would tile it afresh."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 
-from kernelcheck.retuning.patching.identifying import Computation
-from kernelcheck.retuning.patching.products import Product, Shape
+from kernelcheck.readers.tvm.arguments import Argument
+from kernelcheck.retuning.patching.identifying import Computation, possible_roles
+from kernelcheck.retuning.patching.products import Product, Shape, products_of
+from kernelcheck.vocabulary.convolutions import DTYPES
 from kernelcheck.vocabulary.findings import as_argument
 from kernelcheck.vocabulary.launches import describe_sizes
 from kernelcheck.vocabulary.tails import OPERATORS, Leaf, Parameter, Step, Tail, Total, evaluate
+
+_OF_RELAY = re.compile(r"^(?:tvmgen|vm_mod)_|_kernel\d+$")
 
 
 def describe_workload(computation: Computation) -> str:
@@ -51,20 +57,49 @@ def _formula(computation: Computation) -> str:
     return evaluate(computation.outline.tail, leaf, {each: writer(each) for each in OPERATORS})
 
 
-def retune_command(
-    product: Product, dtype: str, devices: Iterable[str], fused: Sequence[str] = ()
-) -> str | None:
-    """None for what shapes on the command line cannot describe."""
-    if not product.windows or product.weight_layout == "O*I":
-        return None
-    options = [*_settings(product).items(), *[("dtype", dtype)] * (dtype != "float32")]
-    options += [("fuse", ",".join(fused))] * bool(fused)
-    options += [("device", as_argument(name)) for name in devices]
-    words = " ".join(f"--{name} {value}" for name, value in options)
-    return f"kernelcheck retune {words} --output conv.so"
+@dataclass(frozen=True)
+class Adviser:
+    """The next best thing, for a kernel that is not replaced."""
+
+    kernel: str
+    device_names: Sequence[str]
+
+    def on_computation(self, computation: Computation) -> Iterator[str]:
+        yield f"it is {describe_workload(computation)}"
+        product, outline = computation.product, computation.outline
+        output = tuple(axis.extent for axis in product.workload.spatial)
+        fused = _fused_steps(outline.tail, computation.extras, output)
+        lead = "to tile it afresh" + ", without its tail" * (fused is None)
+        yield from self._command(lead, product, outline.dtype, fused or ())
+
+    def on_shapes(self, arguments: Sequence[Argument]) -> Iterator[str]:
+        yield f"its function takes {', '.join(map(str, arguments))}"
+        for roles in possible_roles([each.shape for each in arguments], element_bytes=4)[:1]:
+            lead = "by those shapes alone, not confirmed, and with no tail"
+            yield from self._command(lead, next(products_of(roles.operands)), arguments[0].dtype)
+
+    def _command(
+        self, lead: str, product: Product, dtype: str, fused: Sequence[str] = ()
+    ) -> Iterator[str]:
+        """Nothing, for what shapes on the command line cannot describe."""
+        if not product.windows or product.weight_layout == "O*I" or dtype not in DTYPES:
+            return
+        options = [*_settings(product).items(), *[("dtype", dtype)] * (dtype != "float32")]
+        options += [("fuse", ",".join(fused))] * bool(fused)
+        options += [("device", as_argument(name)) for name in self.device_names]
+        # An old runtime does not load what today's TVM builds, but its own TVM applies a log.
+        wants_a_log = _OF_RELAY.search(self.kernel) and _has_a_template(product)
+        options.append(("output", "tiled.log" if wants_a_log else "tiled.so"))
+        yield f"{lead}: kernelcheck retune {' '.join(f'--{n} {value}' for n, value in options)}"
 
 
-def fused_steps(tail: Tail, extras: Mapping[int, Shape], output: Shape) -> list[str] | None:
+def _has_a_template(product: Product) -> bool:
+    data, weight = product.workload.operands
+    is_nchw = product.data_layout == "NC*" and len(product.windows) == 2
+    return is_nchw and weight.dimensions[1].extent in (1, data.dimensions[1].extent)
+
+
+def _fused_steps(tail: Tail, extras: Mapping[int, Shape], output: Shape) -> list[str] | None:
     """None for a tail that `--fuse` has no words for."""
     match tail:
         case Total():
@@ -79,5 +114,5 @@ def fused_steps(tail: Tail, extras: Mapping[int, Shape], output: Shape) -> list[
             step = "residual" if extras[position] == output else "bias"
         case _:
             return None
-    earlier = fused_steps(inner, extras, output)
+    earlier = _fused_steps(inner, extras, output)
     return None if earlier is None else [*earlier, step]

@@ -1,6 +1,6 @@
 """Replace one kernel: recover its workload, reschedule it, make it fit its place, and prove it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from kernelcheck.readers.tvm.arguments import Argument
@@ -10,18 +10,16 @@ from kernelcheck.retuning.cost import gpu_of
 from kernelcheck.retuning.functions import Outcome, Repairer
 from kernelcheck.retuning.judging import obstacles
 from kernelcheck.retuning.patching import advice, originals, texts
-from kernelcheck.retuning.patching.identifying import Computation, possible_roles
-from kernelcheck.retuning.patching.products import products_of
+from kernelcheck.retuning.patching.identifying import Computation
 from kernelcheck.retuning.patching.tilings import tilings_for
 from kernelcheck.support.worker import WorkerError
-from kernelcheck.vocabulary.convolutions import DTYPES
 from kernelcheck.vocabulary.errors import RepairError
 from kernelcheck.vocabulary.findings import Finding, Rule
 from kernelcheck.vocabulary.launches import as_extent
 from kernelcheck.vocabulary.modules import Api, CodeKind, Kernel, Module, Program
 from kernelcheck.vocabulary.repairs import Repair, Strategy
 from kernelcheck.vocabulary.scans import ScanReport
-from kernelcheck.vocabulary.tilings import Tiling
+from kernelcheck.vocabulary.tilings import Tiling, shared_bytes
 
 _OF_THE_LAUNCH = (Rule.THREADS_PER_BLOCK, Rule.BLOCK_SIZE, Rule.GRID_SIZE)
 
@@ -91,7 +89,7 @@ class Patcher:
         except (RepairError, WorkerError) as error:
             cause = str(error)
         cause = failing.why_no_source_helps or cause
-        raise RepairError(cause + self._advice(failing, computation))
+        raise RepairError("\n  ".join([cause, *self._advice(failing, computation)]))
 
     def _replaced(self, failing: FailingKernel, observation: originals.Observation) -> Outcome:
         computation = observation.computation
@@ -111,25 +109,32 @@ class Patcher:
         self, failing: FailingKernel, observation: originals.Observation
     ) -> tuple[Tiling, str, ScanReport]:
         judge, original = self.repairer.judge, observation.original
-        computation, room = observation.computation, len(original.definition.encode())
-        tilings = judge.workers.beside_tvm(tilings_for)(
-            computation.product.workload,
+        room, most_bytes = len(original.definition.encode()), budget_of(judge.limits).shared_bytes
+        tilings = self._tilings(observation, most_bytes)
+        while tilings:
+            tiling = tilings.pop(0)
+            code = judge.workers.tvm.generate_patch(observation.computation, tiling)
+            text = texts.replacement(code, original.name, original.grid, original.block)
+            if len(text) > room:
+                cause = f"its new source is too long: {len(text):,} bytes, with room for {room:,}"
+                continue
+            if not (in_the_way := obstacles(report := self._scan(failing, text))):
+                return tiling, text.ljust(room), report
+            cause = f"no tiling gets past [{in_the_way[0].rule}] {in_the_way[0].reason}"
+            # Where a fetch overhangs, TVM can allocate more than the formula says.
+            if predicted := shared_bytes(observation.computation.product.workload, tiling):
+                tilings = self._tilings(observation, predicted * 7 // 8)
+        raise RepairError(cause)
+
+    def _tilings(self, observation: originals.Observation, most_shared_bytes: int) -> list[Tiling]:
+        judge, original = self.repairer.judge, observation.original
+        return judge.workers.beside_tvm(tilings_for)(
+            observation.computation.product.workload,
             (original.grid, original.block),
-            budget_of(judge.limits).shared_bytes,
+            most_shared_bytes,
             [gpu_of(device, Api.OPENCL) for device in judge.devices],
             self.repairer.seed,
         )
-        for tiling in tilings:
-            code = judge.workers.tvm.generate_patch(computation, tiling)
-            text = texts.replacement(code, original.name, original.grid, original.block)
-            cause = (
-                f"its new source is too long: {len(text):,} bytes, where there is room for {room:,}"
-            )
-            if len(text) <= room:
-                if not (in_the_way := obstacles(report := self._scan(failing, text))):
-                    return tiling, text.ljust(room), report
-                cause = f"even with nothing shared, [{in_the_way[0].rule}] {in_the_way[0].reason}"
-        raise RepairError(cause)
 
     def _scan(self, failing: FailingKernel, definition: str) -> ScanReport:
         image = failing.program.images[0]
@@ -137,24 +142,9 @@ class Patcher:
         program = Program(Api.OPENCL, (changed,), (failing.kernel,))
         return self.repairer.judge.scan_module(Module((program,)))
 
-    def _advice(self, failing: FailingKernel, computation: Computation | None) -> str:
+    def _advice(self, failing: FailingKernel, computation: Computation | None) -> Iterator[str]:
+        adviser = advice.Adviser(failing.kernel.name, self.device_names)
         if computation:
-            product, outline = computation.product, computation.outline
-            output = product.workload.extents[: len(product.workload.spatial)]
-            fused = advice.fused_steps(outline.tail, computation.extras, output)
-            command = advice.retune_command(product, outline.dtype, self.device_names, fused or ())
-            lead = "to tile it afresh" + ", without its tail" * (fused is None)
-            known = f"\n  it is {advice.describe_workload(computation)}"
-            return known + (f"\n  {lead}: {command}" if command else "")
-        if not failing.arguments:
-            return ""
-        known = f"\n  its function takes {', '.join(map(str, failing.arguments))}"
-        for roles in possible_roles([each.shape for each in failing.arguments], 4)[:1]:
-            guess, dtype = next(products_of(roles.operands)), failing.arguments[0].dtype
-            if dtype in DTYPES and (
-                command := advice.retune_command(guess, dtype, self.device_names)
-            ):
-                return (
-                    f"{known}\n  by those shapes alone, not confirmed, and with no tail: {command}"
-                )
-        return known
+            yield from adviser.on_computation(computation)
+        elif failing.arguments:
+            yield from adviser.on_shapes(failing.arguments)

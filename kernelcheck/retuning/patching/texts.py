@@ -1,6 +1,7 @@
 """A kernel's definition as text: found in a module's source, and made to fit in another's place."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from itertools import count, pairwise, product
 from math import prod
@@ -14,6 +15,7 @@ from kernelcheck.vocabulary.launches import Extent
 _TOKEN = re.compile(r"[A-Za-z_]\w*|\.?\d(?:[eEpP][+-]|[\w.])*|[<>=!+\-*/]=|<<|>>|&&|\|\||\+\+|\S")
 _TYPE = re.compile(r"(?:u?(?:int|long)|float|half|bool)\d*|restrict")
 _POSITION = re.compile(r"\(convert_int\(get_(group|local)_id\(0\)\)\)")
+_INDEX = re.compile(r"^ *int (\w+) = .*;$", re.MULTILINE)
 _ZERO = re.compile(r"0\.0+e\+00f")
 
 _IN_FLOAT32 = "".join(
@@ -58,7 +60,7 @@ def _row_number(kind: str, sizes: Extent) -> str:
 
 
 def _minified(text: str) -> str:
-    tokens = _TOKEN.findall(_ZERO.sub("0.f", text))
+    tokens = _TOKEN.findall(_without_unused_indices(_ZERO.sub("0.f", text)))
     declared = {
         name for kind, name in pairwise(tokens) if _TYPE.fullmatch(kind) and name.isidentifier()
     }
@@ -67,6 +69,13 @@ def _minified(text: str) -> str:
     names = dict(zip(by_use, _short_names(), strict=False))
     renamed = [names.get(token, token) for token in tokens]
     return renamed[0] + "".join(" " * _would_merge(a, b) + b for a, b in pairwise(renamed))
+
+
+def _without_unused_indices(text: str) -> str:
+    """TVM names its common subexpressions, and then often does not use the names."""
+    uses = Counter(_TOKEN.findall(text))
+    shorter = _INDEX.sub(lambda index: index[0] * (uses[index[1]] > 1), text)
+    return text if shorter == text else _without_unused_indices(shorter)
 
 
 def _short_names() -> Iterator[str]:

@@ -1,0 +1,205 @@
+import gzip
+import io
+import shlex
+import struct
+import tarfile
+
+import pytest
+import tvm
+from tvm import relax, te, topi
+
+import kernelcheck
+from kernelcheck.readers.inputs import read_module
+from kernelcheck.retuning.patching import texts
+from tests.builders import binaries, databases, schedules
+
+CONV = schedules.tiled(
+    schedules.conv(stride=2, tail=schedules.bias_relu),
+    [[1, 4, 2], [1, 3, 1], [1, 3, 2]],
+    [16, 3, 3],
+)
+
+
+def exported(path, host="llvm", api="opencl", **functions):
+    module = schedules.module(**functions or {"conv": CONV, "fine": schedules.elementwise()})
+    schedules.build(module, api, host).export_library(str(path))
+    return path
+
+
+@pytest.fixture(scope="module")
+def archive(tmp_path_factory):
+    return exported(tmp_path_factory.mktemp("built") / "conv.tar")
+
+
+@pytest.fixture
+def halves(archive):
+    with tarfile.open(archive) as opened:
+        return {each.name: opened.extractfile(each).read() for each in opened}
+
+
+@pytest.fixture
+def repair(small_device, tmp_path):
+    def repaired(path, shared_bytes=4096):
+        output, device = tmp_path / f"fixed{path.suffix}", small_device(shared_bytes)
+        report = kernelcheck.retune(path, device, output)
+        assert report.repairs
+        assert kernelcheck.scan(output, device).verdict == "pass"
+        return output.read_bytes()
+
+    return repaired
+
+
+def assert_only_the_source_differs(before, after, path):
+    program = next(p for p in read_module(path).programs if "fine" not in p.kernels[0].name)
+    definition = texts.definition_of(program.kernels[0].name, program.images[0].text).encode()
+    start = before.index(definition)
+    end = start + len(definition)
+    assert (after[:start], after[end:]) == (before[:start], before[end:])
+
+
+@pytest.mark.parametrize("name", ["conv.so", "conv.dll"])
+def test_the_example_from_the_file_alone(story, name, tmp_path):
+    report = kernelcheck.retune(story / name, "gtx-1080", tmp_path / name)
+    (before,), (after,) = (
+        kernelcheck.scan(f / name, "gtx-1080").kernels for f in (story, tmp_path)
+    )
+    assert (after.launches, after.static_shared_bytes < 49152) == (before.launches, True)
+    assert "data 1x48x96x96, weight 64x48x3x3, layout NCHW, stride 1" in report.repairs[0].workload
+    contents = ((folder / name).read_bytes() for folder in (story, tmp_path))
+    assert_only_the_source_differs(*contents, story / name)
+
+
+def test_an_export_for_another_host(repair, tmp_path):
+    path = exported(tmp_path / "arm.tar", {"kind": "llvm", "mtriple": "aarch64-linux-android"})
+    assert_only_the_source_differs(*map(gzip.decompress, (path.read_bytes(), repair(path))), path)
+
+
+def test_a_package_with_a_compressed_archive_inside(repair, archive, write):
+    members = {"mod.tar": archive.read_bytes(), "mod.json": b"{}"}
+    with tarfile.open(
+        fileobj=io.BytesIO(repair(write("tvmc.tar", binaries.tar(members))))
+    ) as fixed:
+        assert fixed.extractfile("mod.json").read() == b"{}"
+
+
+def test_a_static_library(repair, halves, write, tmp_path):
+    binaries.zig("ar", "rcs", tmp_path / "m.a", *(write(*each) for each in halves.items()))
+    assert_only_the_source_differs(
+        (tmp_path / "m.a").read_bytes(), repair(tmp_path / "m.a"), tmp_path / "m.a"
+    )
+
+
+def test_an_object_beside_its_host_half(halves, write, small_device, tmp_path):
+    paths = {name: write(name, content) for name, content in halves.items()}
+    kernelcheck.retune(paths["devc.o"], small_device(4096), tmp_path / "fixed.o")
+    report = kernelcheck.scan([tmp_path / "fixed.o", paths["lib0.o"]], small_device(4096))
+    assert report.verdict == "pass"
+
+
+def test_with_no_room_for_any_tile_nothing_is_shared(repair, archive):
+    assert b"__local" not in gzip.decompress(repair(archive, shared_bytes=16))
+
+
+def test_tvms_default_schedules_under_relax(repair, tmp_path):
+    builder = relax.BlockBuilder()
+    shapes = {"x": (1, 14, 14, 16), "w": (24, 3, 3, 16), "m": (24, 40)}
+    x, w, m = (
+        relax.Var(name, relax.TensorType(shape, "float32")) for name, shape in shapes.items()
+    )
+    with builder.function("main", [x, w, m]):
+        with builder.dataflow():
+            conv = relax.op.nn.conv2d(x, w, 2, 1, data_layout="NHWC", kernel_layout="OHWI")
+            result = builder.emit_output(relax.op.matmul(relax.op.nn.relu(conv), m))
+        builder.emit_func_output(result)
+    target = tvm.target.Target("opencl", host="llvm")
+    built = tvm.compile(builder.get(), target, relax_pipeline=relax.get_default_pipeline(target))
+    built.export_library(str(tmp_path / "net.so"))
+    repair(tmp_path / "net.so", shared_bytes=1024)
+
+
+def test_metaschedules_with_the_input_added_to_the_output(repair, tmp_path):
+    data, weight = te.placeholder((1, 16, 16, 16)), te.placeholder((16, 16, 3, 3))
+    plain = te.create_prim_func([data, weight, topi.nn.conv2d_nchw(data, weight, 1, 1, 1) + data])
+    tuned = databases.applied(
+        schedules.module(conv=plain), databases.tune([plain], tmp_path / "db", 4)
+    )
+    repair(exported(tmp_path / "conv.so", conv=tuned["conv"]), shared_bytes=256)
+
+
+def test_a_module_that_fits_is_copied(archive, tmp_path):
+    report = kernelcheck.retune(archive, "gtx-1080", tmp_path / "same.tar")
+    assert (report.repairs, len(report.unchanged)) == ((), 2)
+    assert (tmp_path / "same.tar").read_bytes() == archive.read_bytes()
+
+
+@pytest.fixture
+def refusal(run, tmp_path):
+    def refused(path, device):
+        output = tmp_path / f"never{path.suffix}"
+        status, _, error = run("retune", path, "--device", device, "--output", output)
+        assert (status, output.exists()) == (1, False), error
+        assert f"kernelcheck devices target {device}" in error
+        return error
+
+    return refused
+
+
+def test_a_block_too_large_gets_a_command_that_works(
+    refusal, small_device, run, tmp_path, monkeypatch
+):
+    error = refusal(exported(tmp_path / "conv.so", conv=CONV), small_device(threads=16))
+    assert "fixed in the host code" in error
+    command = error.partition("to tile it afresh: kernelcheck ")[2].splitlines()[0]
+    assert "--stride 2 --padding 1 --dilation 1 --fuse bias,relu" in command
+    monkeypatch.chdir(tmp_path)
+    assert run(*shlex.split(command))[0] == 0
+
+
+def test_cuda_is_refused_with_the_shapes(refusal, small_device, tmp_path):
+    error = refusal(exported(tmp_path / "conv.so", api="cuda"), small_device(4096, api="cuda"))
+    assert "it is CUDA code" in error
+    assert "not confirmed, and with no tail: kernelcheck retune --data 1x16x12x12" in error
+
+
+def test_a_kernel_that_only_looks_like_a_convolution(refusal, halves, write, small_device):
+    halves["devc.o"] = halves["devc.o"].replace(b"] * weight_shared", b"] - weight_shared")
+    error = refusal(write("odd.tar", binaries.tar(halves)), small_device(4096))
+    assert "no convolution or matrix product of its shapes gives its numbers" in error
+
+
+def test_one_kernel_of_several(refusal, small_device, tmp_path):
+    second = schedules.plain(lambda a, b: topi.nn.softmax(topi.nn.dense(a, b)), (8, 64), (32, 64))
+    scheduled = kernelcheck.retune(second, "gtx-1080", api="opencl").ir
+    path = exported(tmp_path / "m.so", m=tvm.ir.load_json(scheduled)["main"])
+    assert "it is one of its function's 4 kernels" in refusal(path, small_device(16))
+
+
+def test_a_signed_dll(refusal, story, write):
+    content = bytearray((story / "conv.dll").read_bytes())
+    (header,) = struct.unpack_from("<I", content, 0x3C)
+    struct.pack_into("<II", content, header + 24 + 112 + 32, len(content), 8)
+    assert "it is signed" in refusal(write("signed.dll", bytes(content) + bytes(8)), "gtx-1080")
+
+
+def test_a_zip(refusal, story, write):
+    path = write("app.apk", binaries.zipped({"lib/conv.so": (story / "conv.so").read_bytes()}))
+    assert "unpack the library" in refusal(path, "gtx-1080")
+    remedy = kernelcheck.scan(path, "gtx-1080").findings[0].remedy
+    assert "once it is unpacked, kernelcheck retune lib/conv.so" in remedy
+
+
+@pytest.mark.usefixtures("cache_folder")
+@pytest.mark.parametrize(
+    ("spoil", "cause"),
+    [
+        (lambda text: text + " " * 100_000, "its new source is too long"),
+        (lambda text: text.replace("max(", "min("), "disagrees with the original"),
+        (lambda text: text.replace("){", "){if(get_local_id(0))return;", 1), "does not write"),
+    ],
+)
+def test_a_bad_replacement_is_never_written(
+    refusal, archive, small_device, monkeypatch, spoil, cause
+):
+    replacement = texts.replacement
+    monkeypatch.setattr(texts, "replacement", lambda *given: spoil(replacement(*given)))
+    assert cause in refusal(archive, small_device(16))
