@@ -79,6 +79,11 @@ def obstacles(report: ScanReport) -> tuple[Finding, ...]:
     )
 
 
+def faults(report: ScanReport) -> list[Finding]:
+    """The obstacles that are known, for an output that is allowed to stay incomplete."""
+    return [each for each in obstacles(report) if each.severity is not Severity.UNCHECKED]
+
+
 def check_checked(findings: Sequence[Finding]) -> None:
     for finding in findings:
         if finding.severity is Severity.UNCHECKED:

@@ -16,7 +16,8 @@ from kernelcheck.vocabulary.modules import Api
 IR_SUFFIX, SCRIPT_SUFFIX, LOG_SUFFIX = ".json", ".py", ".log"
 
 _LIBRARY_SUFFIXES = (".so", ".dll", ".dylib")
-_MODULE_SUFFIXES = (*_LIBRARY_SUFFIXES, ".tar", IR_SUFFIX, SCRIPT_SUFFIX)
+_BUILT_SUFFIXES = (*_LIBRARY_SUFFIXES, ".tar")
+_MODULE_SUFFIXES = (*_BUILT_SUFFIXES, IR_SUFFIX, SCRIPT_SUFFIX)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -68,9 +69,7 @@ def database_output(output: Path | None, source: Path) -> Path:
 
 
 def patched_output(output: Path | None, source: Path) -> Path:
-    is_another_kind = (
-        output and output.suffix != source.suffix and source.suffix in _MODULE_SUFFIXES
-    )
+    is_another_kind = output and output.suffix != source.suffix and source.suffix in _BUILT_SUFFIXES
     if output is None or (is_another_kind and output.suffix in (*_MODULE_SUFFIXES, LOG_SUFFIX)):
         raise UsageError(
             f"a built module gives a patched copy; name an output such as fixed{source.suffix}"

@@ -36,7 +36,7 @@ def test_json_output_for_a_cross_built_cuda_archive(run, story, tmp_path):
         ('{"root_index": 3, "nodes": [', "truncated"),
         ('{"name": "other"}', "not TVM IR"),
         ('{"root": 1, "nodes": []}', "TVM before 0.27"),
-        (b"\x7fELF\xff\x00", "not TVM IR"),
+        (b"\x7fELF\xff\x00", "damaged"),
         ('{"root_index": 7, "nodes": []}', "cannot be retuned"),
     ],
 )

@@ -112,7 +112,7 @@ def test_a_crash_names_its_function_and_the_other_work_is_kept(overflowing, monk
     # The reference reads far outside its tensor, which ends the worker with a real fault.
     wild = schedules.plain(lambda x: te.compute((64,), lambda i: x[i.astype("int64") << 40]), (64,))
     module = schedules.module(conv=overflowing, wild=wild)
-    said = r"wild was not repaired: its process ended.*the other 1 is kept"
+    said = r"wild was not repaired: its process ended.*\n.*the other 1 is kept"
     with pytest.raises(kernelcheck.RepairError, match=said):
         kernelcheck.retune(module, "apple-m1")
 

@@ -71,12 +71,13 @@ def test_damage_is_named(tuned, tmp_path, name, old, new, cause):
     assert not (tmp_path / "fixed").exists()
 
 
-def test_traces_that_name_a_tensor_with_a_slash(tmp_path):
+def test_a_workload_keeps_the_names_that_its_traces_may_use(tmp_path):
     data, weight = te.placeholder((64, 96), name="gpu_0/data"), te.placeholder((128, 96))
     function = te.create_prim_func([data, weight, topi.nn.dense(data, weight)])
     folder = databases.tune([function], tmp_path / "a100", 1)
-    assert "gpu_0/data" in lines(folder)[0].replace("\\", "")
     assert kernelcheck.retune(folder, "a100", tmp_path / "fixed", api="opencl").repairs == ()
+    before, after = (each / "database_workload.json" for each in (folder, tmp_path / "fixed"))
+    assert before.read_bytes() == after.read_bytes()
 
 
 def test_the_output_is_another_folder(tuned, tmp_path):

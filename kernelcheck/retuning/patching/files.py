@@ -16,7 +16,7 @@ from kernelcheck.readers.unpacking import Wanted
 from kernelcheck.retuning.batch import Task, settle_all
 from kernelcheck.retuning.exchange import BuildTarget
 from kernelcheck.retuning.functions import Outcome
-from kernelcheck.retuning.judging import obstacles, refuse
+from kernelcheck.retuning.judging import faults, refuse
 from kernelcheck.retuning.patching import containers
 from kernelcheck.retuning.patching.kernels import FailingKernel, Patcher
 from kernelcheck.retuning.request import Request
@@ -25,7 +25,7 @@ from kernelcheck.scanning.modules import scan_modules
 from kernelcheck.scanning.request import Request as ScanRequest
 from kernelcheck.support.files import staged
 from kernelcheck.vocabulary.errors import InputError, RepairError
-from kernelcheck.vocabulary.findings import Finding, Severity, as_argument
+from kernelcheck.vocabulary.findings import Finding, as_argument
 from kernelcheck.vocabulary.modules import Api
 from kernelcheck.vocabulary.repairs import RetuneReport
 from kernelcheck.vocabulary.scans import ScanReport
@@ -41,7 +41,7 @@ def retune_built(path: Path, request: Request, output: Path) -> RetuneReport:
         b for each in (data, *map(Path.read_bytes, hosts)) for b in containers.binaries(each)
     ]
     try:
-        failing = list(_failing_kernels(modules, _faults(before), binaries))
+        failing = list(_failing_kernels(modules, faults(before), binaries))
         outcomes = _settle(failing, data, request) if failing else []
     except RepairError as error:
         names = " ".join(as_argument(device.name) for device in request.devices)
@@ -54,7 +54,7 @@ def retune_built(path: Path, request: Request, output: Path) -> RetuneReport:
         draft.write_bytes(containers.patched(data, replacements))
         shutil.copymode(path, draft)
         _, after = _scan([draft, *hosts], request)
-        refuse(_faults(after))
+        refuse(faults(after))
     repaired = {each.kernel.name for each in failing}
     return RetuneReport(
         output=str(output),
@@ -80,20 +80,16 @@ def _scan(paths: Sequence[Path], request: Request) -> tuple[Modules, ScanReport]
     return modules, scan_modules(modules, ScanRequest(request.devices, session=request.session))
 
 
-def _faults(report: ScanReport) -> list[Finding]:
-    return [each for each in obstacles(report) if each.severity is not Severity.UNCHECKED]
-
-
 def _failing_kernels(
-    modules: Modules, faults: Sequence[Finding], binaries: Sequence[Region]
+    modules: Modules, findings: Sequence[Finding], binaries: Sequence[Region]
 ) -> Iterator[FailingKernel]:
-    left = dict.fromkeys(faults)
+    left = dict.fromkeys(findings)
     for origin, module in modules.items():
         kernels = [(p, k) for p in module.programs for k in p.kernels if k.signature]
         counts = Counter(function_of(kernel.name) for _, kernel in kernels)
         for program, kernel in kernels:
             place = (origin.input, origin.member, kernel.name)
-            if own := tuple(f for f in faults if (f.input, f.member, f.kernel) == place):
+            if own := tuple(f for f in findings if (f.input, f.member, f.kernel) == place):
                 function = function_of(kernel.name)
                 arguments = next(
                     filter(None, (read_arguments(b, function) for b in binaries)), None

@@ -8,7 +8,7 @@ from kernelcheck.retuning.accounts import describe, splits_of
 from kernelcheck.retuning.budget import budget_of
 from kernelcheck.retuning.cost import gpu_of
 from kernelcheck.retuning.functions import Outcome, Repairer
-from kernelcheck.retuning.judging import obstacles
+from kernelcheck.retuning.judging import check_checked, faults
 from kernelcheck.retuning.patching import advice, originals, texts
 from kernelcheck.retuning.patching.identifying import Computation
 from kernelcheck.retuning.patching.tilings import tilings_for
@@ -118,7 +118,10 @@ class Patcher:
             if len(text) > room:
                 cause = f"its new source is too long: {len(text):,} bytes, with room for {room:,}"
                 continue
-            if not (in_the_way := obstacles(report := self._scan(failing, text))):
+            report = self._scan(failing, text)
+            if report.kernels[0].static_shared_bytes is None:
+                check_checked(report.findings)
+            if not (in_the_way := faults(report)):
                 return tiling, text.ljust(room), report
             cause = f"no tiling gets past [{in_the_way[0].rule}] {in_the_way[0].reason}"
             # Where a fetch overhangs, TVM can allocate more than the formula says.

@@ -120,10 +120,15 @@ def test_tvms_default_schedules_under_relax(repair, tmp_path):
 def test_metaschedules_with_the_input_added_to_the_output(repair, tmp_path):
     data, weight = te.placeholder((1, 16, 16, 16)), te.placeholder((16, 16, 3, 3))
     plain = te.create_prim_func([data, weight, topi.nn.conv2d_nchw(data, weight, 1, 1, 1) + data])
-    tuned = databases.applied(
-        schedules.module(conv=plain), databases.tune([plain], tmp_path / "db", 4)
-    )
+    module = schedules.module(conv=plain)
+    tuned = databases.applied(module, databases.tune([module["conv"]], tmp_path / "db", 2))
     repair(exported(tmp_path / "conv.so", conv=tuned["conv"]), shared_bytes=256)
+
+
+def test_a_limit_that_is_unknown_leaves_the_repair_incomplete(run, archive, write, tmp_path):
+    profile = write("p.toml", "format_version = 1\nopencl.shared_bytes_per_block = 4096\n")
+    status, out, _ = run("retune", archive, "--device", profile, "--output", tmp_path / "f.tar")
+    assert (status, "1 function repaired" in out) == (3, True)
 
 
 def test_a_module_that_fits_is_copied(archive, tmp_path):
