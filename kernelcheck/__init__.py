@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from kernelcheck.assertions import assert_fits
     from kernelcheck.diagnosis.api import explain
     from kernelcheck.retuning.api import retune, tvm_pass
     from kernelcheck.scanning.api import scan
@@ -39,6 +40,7 @@ __all__ = [
     "Severity",
     "UsageError",
     "Verdict",
+    "assert_fits",
     "explain",
     "retune",
     "scan",
@@ -47,6 +49,7 @@ __all__ = [
 
 # Imported on first use, so that `--help` and the worker processes start quickly.
 _HOMES = {
+    "assertions": ("assert_fits",),
     "diagnosis.api": ("explain",),
     "vocabulary.convolutions": ("Convolution",),
     "vocabulary.diagnoses": ("Diagnosis",),

@@ -5,6 +5,7 @@ import os
 import sys
 from collections.abc import Iterable
 from enum import IntEnum
+from pathlib import Path
 from typing import Any
 
 _TARGET_OPTIONS = {
@@ -24,14 +25,14 @@ class Exit(IntEnum):
     INTERRUPTED = 130
 
 
-def add_device_option(group: argparse._ActionsContainer, required: bool = False) -> None:
+def add_device_option(group: argparse._ActionsContainer) -> None:
     group.add_argument(
         "--device",
         action="append",
         default=[],
-        required=required,
         metavar="NAME",
-        help="a product (gtx-1080), an architecture (sm_86), a .toml profile or local; repeatable",
+        help="a product (gtx-1080), an architecture (sm_86), a .toml profile, a fleet or local; "
+        "repeatable",
     )
 
 
@@ -47,10 +48,41 @@ def target_settings(options: argparse.Namespace) -> dict[str, Any]:
     return {name: getattr(options, name) for name in _TARGET_OPTIONS}
 
 
-def add_format_option(parser: argparse.ArgumentParser) -> None:
+def add_format_option(parser: argparse.ArgumentParser, *others: str) -> None:
     parser.add_argument(
-        "--format", choices=("table", "json"), default="table", help="default: table"
+        "--format", choices=("table", "json", *others), default="table", help="default: table"
     )
+
+
+def add_config_options(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_mutually_exclusive_group()
+    group.add_argument(
+        "--config",
+        default=True,
+        metavar="FILE",
+        help="default: the nearest kernelcheck.toml, or pyproject.toml with [tool.kernelcheck]",
+    )
+    group.add_argument(
+        "--no-config", dest="config", action="store_false", help="use no project's settings"
+    )
+
+
+def with_fleets(options: argparse.Namespace, names: list[str]) -> list[str]:
+    """With no names, the project's own devices."""
+    from kernelcheck.scanning.config import device_names, load_policy
+
+    return [os.fspath(each) for each in device_names(load_policy(options.config), names)]
+
+
+def deliver(pieces: Iterable[str], output: Path | None) -> None:
+    if output is None:
+        show(pieces)
+        return
+
+    from kernelcheck.support.files import staged
+
+    with staged(output) as draft, draft.open("w", encoding="utf-8") as file:
+        file.writelines(pieces)
 
 
 def wants_colour() -> bool:

@@ -3,10 +3,18 @@
 import argparse
 import sys
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from kernelcheck.cli.common import Exit, add_format_option, show
+from kernelcheck.cli.common import (
+    Exit,
+    add_config_options,
+    add_format_option,
+    deliver,
+    show,
+    with_fleets,
+)
 from kernelcheck.vocabulary.errors import InputError, UsageError, check_time_limit
 
 if TYPE_CHECKING:
@@ -22,26 +30,25 @@ def configure(parser: argparse.ArgumentParser) -> None:
     actions = parser.add_subparsers(required=True, metavar="ACTION")
 
     def add(
-        name: str, action: Callable[[argparse.Namespace], Exit], summary: str
+        name: str, action: Callable[[argparse.Namespace], Exit], summary: str, *formats: str
     ) -> argparse.ArgumentParser:
         own = actions.add_parser(name, help=summary, description=summary, allow_abbrev=False)
         own.set_defaults(action=action)
-        add_format_option(own)
+        add_format_option(own, *formats)
         return own
 
     add("list", _list, "list the known devices").add_argument(
         "words", nargs="*", metavar="FILTER", help="a word or glob, such as jetson, opencl or sm_86"
     )
-    for name, action, summary in (
-        ("show", _show, "show a device's limits and their sources"),
-        ("compare", _compare, "put limits side by side"),
-        (
-            "target",
-            _target,
-            "give the TVM target and compiler flags of one build that fits them all",
-        ),
+    compare = add("compare", _compare, "put limits side by side", "markdown", "html")
+    compare.add_argument("--output", type=Path, metavar="FILE", help="write the report to FILE")
+    for each in (
+        add("show", _show, "show a device's limits and their sources"),
+        compare,
+        add("target", _target, "give the TVM target and compiler flags of one build for them all"),
     ):
-        add(name, action, summary).add_argument("names", nargs="+", metavar="NAME")
+        each.add_argument("names", nargs="+", metavar="NAME", help="a device or a fleet")
+        add_config_options(each)
     probe = add("probe", _probe, "save a profile for each of this machine's devices")
     probe.add_argument("--time-limit", type=float, metavar="SECONDS", help="for each driver")
     importer = add("import", _import, "save a profile for each device in a dump")
@@ -75,7 +82,7 @@ def _show(options: argparse.Namespace) -> Exit:
     from kernelcheck.reports.device_json import devices_json
     from kernelcheck.reports.device_text import show_text
 
-    devices = find_devices(options.names)
+    devices = find_devices(with_fleets(options, options.names))
     texts = (show_text(compare([device]), release_notes(device)) for device in devices)
     show(devices_json(devices) if options.format == "json" else ["\n".join(texts)])
     return Exit.FITS
@@ -88,12 +95,22 @@ def _compare(options: argparse.Namespace) -> Exit:
     from kernelcheck.devices.database import find_devices
     from kernelcheck.reports.device_json import comparison_json
     from kernelcheck.reports.device_text import comparison_text
+    from kernelcheck.reports.markdown import comparison_markdown
+    from kernelcheck.reports.pages.comparisons import comparison_page
+    from kernelcheck.support.files import check_output
+    from kernelcheck.vocabulary.comparisons import Comparison
 
-    if len(devices := find_devices(options.names)) < 2:
+    if len(devices := find_devices(names := with_fleets(options, options.names))) < 2:
         raise UsageError("compare needs two different devices or more; `devices show` shows one")
-    comparison, columns = compare(devices), shutil.get_terminal_size().columns
-    is_json = options.format == "json"
-    show(comparison_json(comparison) if is_json else [comparison_text(comparison, columns)])
+    if options.output:
+        check_output(options.output, map(Path, names))
+    renderers: dict[str, Callable[[Comparison], str]] = {
+        "table": partial(comparison_text, terminal_columns=shutil.get_terminal_size().columns),
+        "json": lambda comparison: "".join(comparison_json(comparison)),
+        "markdown": comparison_markdown,
+        "html": comparison_page,
+    }
+    deliver([renderers[options.format](compare(devices))], options.output)
     return Exit.FITS
 
 
@@ -103,7 +120,7 @@ def _target(options: argparse.Namespace) -> Exit:
     from kernelcheck.reports.device_json import targets_json
     from kernelcheck.reports.device_text import targets_text
 
-    devices = find_devices(options.names)
+    devices = find_devices(with_fleets(options, options.names))
     targets = targets_for(devices)
     show(targets_json(devices, targets) if options.format == "json" else [targets_text(targets)])
     return Exit.FITS

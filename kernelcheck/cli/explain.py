@@ -4,7 +4,14 @@ import argparse
 import sys
 from pathlib import Path
 
-from kernelcheck.cli.common import Exit, add_device_option, add_format_option, show
+from kernelcheck.cli.common import (
+    Exit,
+    add_config_options,
+    add_device_option,
+    add_format_option,
+    show,
+    with_fleets,
+)
 from kernelcheck.vocabulary.errors import UsageError
 
 SUMMARY = "say what the failures in a log mean, and what to run next"
@@ -16,6 +23,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--module", help="the file that failed, to scan for what the log hides")
     add_device_option(parser)
+    add_config_options(parser)
     add_format_option(parser)
 
 
@@ -26,6 +34,8 @@ def execute(options: argparse.Namespace) -> Exit:
     if options.log == "-" and sys.stdin is None:
         raise UsageError("there is no standard input; name the log")
     log = sys.stdin.buffer.read() if options.log == "-" else Path(options.log)
-    diagnoses = explain(log, module=options.module, devices=options.device)
+    # The project's devices are for its builds. The log may be from any machine.
+    devices = with_fleets(options, options.device) if options.device else []
+    diagnoses = explain(log, module=options.module, devices=devices)
     show(diagnoses_json(diagnoses) if options.format == "json" else [diagnoses_text(diagnoses)])
     return Exit.FITS if diagnoses else Exit.INCOMPLETE

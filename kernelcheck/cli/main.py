@@ -9,7 +9,7 @@ import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
-from kernelcheck.cli import devices, doctor, explain, retune, scan
+from kernelcheck.cli import devices, doctor, explain, retune, scan, schema
 from kernelcheck.cli.common import Exit
 from kernelcheck.reports.terminal import printable
 from kernelcheck.vocabulary.errors import KernelcheckError, RepairError
@@ -20,6 +20,7 @@ _COMMANDS = {
     "devices": devices,
     "explain": explain,
     "doctor": doctor,
+    "schema": schema,
 }
 _EXIT_CODES = """exit codes:
   0  everything was checked, and fits
@@ -55,6 +56,15 @@ def run() -> NoReturn:
     os._exit(status)
 
 
+def _version(words: Sequence[str]) -> str:
+    if "--version" not in words:  # Finding it out would slow every other start.
+        return ""
+
+    from importlib.metadata import version
+
+    return f"kernelcheck {version('kernelcheck')}"
+
+
 def _parser(words: Sequence[str]) -> argparse.ArgumentParser:
     # No abbreviations: a script that relied on one would break when a similar option is added.
     parser = argparse.ArgumentParser(
@@ -64,6 +74,7 @@ def _parser(words: Sequence[str]) -> argparse.ArgumentParser:
         formatter_class=argparse.RawDescriptionHelpFormatter,
         allow_abbrev=False,
     )
+    parser.add_argument("--version", action="version", version=_version(words))
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     for name, command in _COMMANDS.items():
         own = commands.add_parser(

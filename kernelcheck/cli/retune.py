@@ -4,7 +4,14 @@ import argparse
 import re
 from dataclasses import fields
 
-from kernelcheck.cli.common import Exit, add_device_option, add_format_option, show
+from kernelcheck.cli.common import (
+    Exit,
+    add_config_options,
+    add_device_option,
+    add_format_option,
+    show,
+    with_fleets,
+)
 from kernelcheck.cli.progress import progress_bar
 from kernelcheck.vocabulary.errors import UsageError
 
@@ -20,7 +27,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "MetaSchedule database's folder; or TVM IR: from "
         "tvm.ir.save_json, or as TVMScript in a .py file, which is run",
     )
-    add_device_option(parser, required=True)
+    add_device_option(parser)
+    add_config_options(parser)
     parser.add_argument(
         "--output",
         required=True,
@@ -121,7 +129,7 @@ def execute(options: argparse.Namespace) -> Exit:
     with progress_bar("retuning", "function") as progress:
         report = retune(
             _source(options),
-            options.device,
+            with_fleets(options, options.device),
             options.output,
             api=options.api,
             host=options.host,

@@ -9,10 +9,11 @@ from typing import TYPE_CHECKING
 
 from kernelcheck.cli.common import (
     Exit,
+    add_config_options,
     add_device_option,
     add_format_option,
     add_target_options,
-    show,
+    deliver,
     target_settings,
     wants_colour,
 )
@@ -33,9 +34,15 @@ def configure(parser: argparse.ArgumentParser) -> None:
     purpose = parser.add_mutually_exclusive_group()
     add_device_option(purpose)
     purpose.add_argument("--list", action="store_true", help="list the kernels and judge nothing")
-    add_format_option(parser)
+    add_format_option(parser, "sarif", "junit", "markdown", "html")
+    add_config_options(parser)
+    parser.add_argument(
+        "--baseline", metavar="OLD", help="an earlier JSON report or build, to show what changed"
+    )
     parser.add_argument("--output", type=Path, metavar="FILE", help="write the report to FILE")
-    parser.add_argument("--all", action="store_true", help="show every kernel, however many")
+    parser.add_argument(
+        "--all", action="store_true", help="show every kernel and finding, however many"
+    )
     parser.add_argument(
         "--live", action="store_true", help="also build the kernels on this machine's device"
     )
@@ -96,19 +103,32 @@ def _bytes(text: str) -> int:
 
 
 def execute(options: argparse.Namespace) -> Exit:
+    from dataclasses import replace
+
     from kernelcheck.cli.progress import progress_bar
     from kernelcheck.scanning.api import scan
-    from kernelcheck.support.files import check_output, staged
+    from kernelcheck.scanning.config import device_names, load_policy
+    from kernelcheck.support.files import check_output
 
     if options.live and options.list:
         raise UsageError("--live judges the kernels, so it does not go with --list")
+    if options.list and options.format in ("sarif", "junit"):
+        raise UsageError(f"{options.format} is a verdict, so it does not go with --list")
+    policy = load_policy(options.config)
+    policy = replace(policy, devices=()) if options.list else policy
+    devices = device_names(policy, options.device)
     if options.output:
-        check_output(options.output, map(Path, [*options.paths, *options.device, *options.include]))
+        others = filter(None, [options.baseline, policy.path])
+        check_output(
+            options.output, map(Path, [*options.paths, *devices, *options.include, *others])
+        )
     time_limit = {} if options.time_limit is None else {"time_limit_seconds": options.time_limit}
     with progress_bar() as progress:
         report = scan(
             [*map(_Path, options.paths)],
             options.device,
+            config=policy,
+            baseline=None if options.baseline is None else _Path(options.baseline),
             strict=options.strict,
             live=options.live,
             kernel=options.kernel,
@@ -126,12 +146,7 @@ def execute(options: argparse.Namespace) -> Exit:
     if options.output:  # Only now is it known which files a folder holds.
         scanned = {each.input for each in report.kernels} | {each.input for each in report.findings}
         check_output(options.output, map(Path, scanned))
-    pieces = _render(report, options)
-    if options.output:
-        with staged(options.output) as draft, draft.open("w", encoding="utf-8") as file:
-            file.writelines(pieces)
-    else:
-        show(pieces)
+    deliver(_render(report, options), options.output)
     return Exit.FITS if options.list else _EXITS[report.verdict]
 
 
@@ -146,10 +161,28 @@ class _Path(os.PathLike[str]):
 
 
 def _render(report: "ScanReport", options: argparse.Namespace) -> Iterable[str]:
-    if options.format == "json":
-        from kernelcheck.reports.json_documents import scan_json
+    """Each format is imported only when it is asked for."""
+    match options.format:
+        case "json":
+            from kernelcheck.reports.json_documents import scan_json
 
-        return scan_json(report, options.list)
+            return scan_json(report, options.list)
+        case "sarif":
+            from kernelcheck.reports.sarif import scan_sarif
+
+            return [scan_sarif(report)]
+        case "junit":
+            from kernelcheck.reports.junit import scan_junit
+
+            return [scan_junit(report)]
+        case "markdown":
+            from kernelcheck.reports.markdown import scan_markdown
+
+            return [scan_markdown(report, options.list, options.all)]
+        case "html":
+            from kernelcheck.reports.pages.scans import scan_page
+
+            return [scan_page(report, options.list)]
 
     from kernelcheck.reports.scan_text import scan_text
 

@@ -53,15 +53,15 @@ _NOT_UNITS = {
 def read_source(saved_text: str, file: File) -> Module | None:
     """None for text of any other kind."""
     text = with_plain_line_ends(saved_text)
+    folder = str(Path(file.path).absolute().parent) if file.path else None
     if ptx.is_ptx(text):
-        return single_image(Api.CUDA, ptx.read_ptx(text))
+        return single_image(Api.CUDA, ptx.read_ptx(text)._replace(folder=folder))
     kind = _source_kind(text, file)
     if kind is None:
         return None
     if file.origin.members:
         image = Image(kind, with_packaged_headers(text, file), provenance=Provenance.PACKAGE)
     else:
-        folder = str(Path(file.path).absolute().parent) if file.path else None
         image = Image(kind, text, provenance=Provenance.USER, folder=folder)
     return single_image(Api.OPENCL if kind is _OPENCL else Api.CUDA, image)
 

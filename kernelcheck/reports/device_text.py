@@ -90,7 +90,7 @@ def comparison_text(comparison: Comparison, terminal_columns: int) -> str:
 
 
 def _difference_lines(rows: Sequence[LimitRow], devices: Sequence[Device]) -> Iterator[str]:
-    names = [textwrap.wrap(printable(_short_name(device)), _CELL_WIDTH - 2) for device in devices]
+    names = [textwrap.wrap(printable(device_label(device)), _CELL_WIDTH - 2) for device in devices]
     for parts in zip_longest(*names, fillvalue=""):
         yield _line("", [f"{part} " for part in parts])
     for api, same_api in groupby(rows, key=lambda row: row.api):
@@ -98,13 +98,16 @@ def _difference_lines(rows: Sequence[LimitRow], devices: Sequence[Device]) -> It
         yield from (_line(f"  {r.label}", [_cell(r, d.name) for d in devices]) for r in same_api)
 
 
-def _short_name(device: Device) -> str:
+def device_label(device: Device) -> str:
     return PurePath(device.name).name.removesuffix(".toml")
 
 
+def comparison_cell(row: LimitRow, name: str) -> str:
+    return _figure(row.values[name], row) if name in row.values else "-"
+
+
 def _cell(row: LimitRow, name: str) -> str:
-    figure = _figure(row.values[name], row) if name in row.values else "-"
-    return figure + ("*" if name in row.tightest else " ")
+    return comparison_cell(row, name) + ("*" if name in row.tightest else " ")
 
 
 def _line(label: str, cells: Sequence[str]) -> str:
@@ -113,7 +116,7 @@ def _line(label: str, cells: Sequence[str]) -> str:
 
 def _same_sections(rows: Sequence[LimitRow], devices: Sequence[Device]) -> Iterator[str]:
     for api, same_api in groupby(rows, key=lambda row: row.api):
-        having = [_short_name(device) for device in devices if device.limits(api)]
+        having = [device_label(device) for device in devices if device.limits(api)]
         where = "all" if len(having) == len(devices) else ", ".join(having)
         lines = (_line(f"  {r.label}", [_cell(r, next(iter(r.values)))]) for r in same_api)
         heading = f"{api.label}, {'the same on' if len(having) > 1 else 'only on'} {where}"

@@ -1,4 +1,4 @@
-"""The JSON forms. Every key here is public, so each is written out and none is derived."""
+"""The JSON forms. Every key here is public, and `scan.schema.json` pins those of a scan."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict, fields
@@ -6,7 +6,7 @@ from json.encoder import encode_basestring_ascii as quoted
 from operator import attrgetter
 
 from kernelcheck.reports.json_text import Document, dump, encode
-from kernelcheck.vocabulary.findings import Finding
+from kernelcheck.vocabulary.findings import Contribution, Finding
 from kernelcheck.vocabulary.repairs import Repair, RetuneReport
 from kernelcheck.vocabulary.scans import (
     DeviceVerdict,
@@ -26,11 +26,16 @@ def scan_json(report: ScanReport, is_listing: bool = False) -> Iterator[str]:
     return dump(
         {
             "verdict": None if is_listing else report.verdict,
+            "strict": report.strict,
+            "config": report.config,
             "limits_checked": report.limits_checked,
             "limits_partly_checked": report.limits_partly_checked,
             "devices": [*map(_device, report.devices)],
             "kernels": _kernel_lines(report.kernels),
             "findings": map(encode, map(_finding, report.findings)),
+            "waived": map(encode, map(_finding, report.waived)),
+            "unused_waivers": [*map(asdict, report.unused_waivers)],
+            "baseline": asdict(report.baseline) if report.baseline else None,
             "matrix": (encode(_matrix_row(row, report)) for row in report.matrix),
         }
     )
@@ -67,6 +72,7 @@ def _kernel_figures(kernel: KernelReport) -> Document:
         "architecture": kernel.architecture,
         "compiler": kernel.compiler,
         "static_shared_bytes": kernel.static_shared_bytes,
+        "buffers": [*map(_contribution, kernel.buffers)],
         "registers": kernel.registers,
         "private_bytes": kernel.private_bytes,
         "launches": [_launch(launch) for launch in kernel.launches],
@@ -107,6 +113,7 @@ def _headroom(headroom: Headroom) -> Document:
         "device": headroom.device,
         "max_threads_per_block": headroom.max_threads_per_block,
         "max_dynamic_shared_bytes": headroom.max_dynamic_shared_bytes,
+        "shared_limit_bytes": headroom.shared_limit_bytes,
         "occupancy": _occupancy(headroom.occupancy) if headroom.occupancy else None,
     }
 
@@ -136,11 +143,15 @@ def _finding(finding: Finding) -> Document:
         "axis": finding.axis,
         "message": finding.message,
         "remedy": finding.remedy,
-        "breakdown": [
-            {"name": part.name, "size_bytes": part.size_bytes, "type_name": part.type_name}
-            for part in finding.breakdown
-        ],
+        "breakdown": [*map(_contribution, finding.breakdown)],
+        "needed": finding.needed,
+        "waiver": finding.waiver,
+        "is_new": finding.is_new,
     }
+
+
+def _contribution(part: Contribution) -> Document:
+    return {"name": part.name, "size_bytes": part.size_bytes, "type_name": part.type_name}
 
 
 def _repair(repair: Repair) -> Document:

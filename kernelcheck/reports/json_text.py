@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator, Mapping
 from itertools import islice
 
-SCHEMA_VERSION = 1
+from kernelcheck.vocabulary.scans import SCHEMA_VERSION
 
 Document = Mapping[str, object]
 encode = json.JSONEncoder(check_circular=False).encode

@@ -17,27 +17,28 @@ from kernelcheck.vocabulary.scans import (
     ScanReport,
 )
 
+USAGE_HEADERS = (
+    "code",
+    "shared B",
+    "registers",
+    "private B",
+    "grid",
+    "block",
+    "dynamic B",
+    "kernel",
+)
+
 _MATRIX_WORDS = {Fit.FAILS: "FAILS", Fit.ABSENT: "-"}
 
 
 def kernel_tables(kernels: Sequence[KernelReport], readable: Mapping[str, str]) -> Iterator[str]:
     by_input: dict[str, list[list[str]]] = defaultdict(list)
     for kernel in kernels:
-        by_input[describe_place(kernel.input, kernel.member)] += _usage_rows(
+        by_input[describe_place(kernel.input, kernel.member)] += usage_rows(
             kernel, readable[kernel.name]
         )
     for name, rows in by_input.items():
-        headers = [
-            "code",
-            "shared B",
-            "registers",
-            "private B",
-            "grid",
-            "block",
-            "dynamic B",
-            "kernel",
-        ]
-        yield f"{printable(name)}\n" + table(rows, ["left", *["right"] * 6, "left"], headers)
+        yield f"{printable(name)}\n" + table(rows, ["left", *["right"] * 6, "left"], USAGE_HEADERS)
 
 
 def kernel_summary(kernels: Sequence[KernelReport]) -> str:
@@ -54,7 +55,7 @@ def kernel_summary(kernels: Sequence[KernelReport]) -> str:
     )
 
 
-def _usage_rows(kernel: KernelReport, name: str) -> list[list[str]]:
+def usage_rows(kernel: KernelReport, name: str) -> list[list[str]]:
     code = " ".join(
         filter(None, [kernel.api.label, kernel.architecture, "live" * (kernel.compiler == DRIVER)])
     )
@@ -82,9 +83,13 @@ def headroom_tables(kernels: Sequence[KernelReport], readable: Mapping[str, str]
 
 
 def _has_something_to_say(kernel: KernelReport) -> bool:
-    """OpenCL has no occupancy to show, so only a size that is left open earns it a row."""
+    """Without registers there is no occupancy, so only a size that is left open earns it a row."""
     open_sizes = [None in (*each.block, each.dynamic_shared_bytes) for each in kernel.launches]
-    return kernel.api is Api.CUDA or not open_sizes or any(open_sizes)
+    return (
+        (kernel.api is Api.CUDA and kernel.registers is not None)
+        or not open_sizes
+        or any(open_sizes)
+    )
 
 
 def _headroom_cells(headroom: Headroom) -> list[str]:
@@ -102,10 +107,10 @@ def _figure(value: int | None, absent: str = "-") -> str:
 
 
 def matrix_tables(report: ScanReport, most_rows: int | None) -> Iterator[str]:
-    """With more than `most_rows` kernels, those that fit everywhere are only counted."""
+    """With `most_rows`, those that neither fail nor go unchecked are only counted."""
     rows = list(report.matrix)
-    if most_rows is not None and len(rows) > most_rows:
-        troubled = [row for row in rows if set(row.fits) - {Fit.FITS, Fit.ABSENT}]
+    if most_rows is not None:
+        troubled = [row for row in rows if {*row.fits} & {Fit.FAILS, Fit.UNCHECKED}]
         fitting = counted(len(rows) - len(troubled), "kernel")
         hidden = f", and {len(troubled) - most_rows:,} more do not" * (len(troubled) > most_rows)
         yield f"{fitting} fit wherever they load{hidden}; --all shows them"

@@ -97,7 +97,7 @@ def retune(
 def _devices(names: DeviceName | Iterable[DeviceName], host: str | None) -> tuple[Device, ...]:
     if devices := find_devices(names, {"host": host} if host else None):
         return devices
-    raise UsageError("at least one device is needed")
+    raise UsageError("name at least one device, with --device")
 
 
 def _with_input_shapes(given: object, shapes: Mapping[str, Sequence[int]]) -> OnnxModel:

@@ -18,8 +18,16 @@ def headroom(case: Case) -> Headroom:
         device=case.device_name,
         max_threads_per_block=threads,
         max_dynamic_shared_bytes=_most_dynamic_bytes(case),
+        shared_limit_bytes=_shared_limit(case),
         occupancy=min(filter(None, each), key=lambda found: found.active_warps, default=None),
     )
+
+
+def _shared_limit(case: Case) -> int | None:
+    has_dynamic = any(launch.least_dynamic_bytes for launch in case.launches)
+    if has_dynamic and isinstance(case.limits, CudaLimits):
+        return case.limits.most_shared_bytes
+    return case.limits.shared_bytes_per_block
 
 
 def _most_threads(case: Case) -> int | None:

@@ -1,17 +1,20 @@
 """`kernelcheck.scan`."""
 
+import os
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
+from pathlib import Path
 from typing import cast
 
 from kernelcheck.compilers.session import DEFAULT_TIME_LIMIT_SECONDS, Session
 from kernelcheck.devices.database import LOCAL, DeviceName, find_devices
 from kernelcheck.readers.inputs import Input, is_single_input, read_inputs
 from kernelcheck.readers.unpacking import Wanted
+from kernelcheck.scanning.config import Config, device_names, load_policy
 from kernelcheck.scanning.modules import scan_modules
 from kernelcheck.scanning.plans import needed_images
 from kernelcheck.scanning.request import Defines, PathName, Request, check_preprocessing
-from kernelcheck.scanning.selection import select
+from kernelcheck.scanning.selection import Selection, given_launch
 from kernelcheck.support.cache import Cache
 from kernelcheck.vocabulary.errors import UsageError, check_time_limit
 from kernelcheck.vocabulary.scans import ScanReport
@@ -21,6 +24,8 @@ def scan(
     inputs: Input | Iterable[Input],
     devices: DeviceName | Iterable[DeviceName] = (),
     *,
+    config: Config = False,
+    baseline: Input | ScanReport | None = None,
     strict: bool = False,
     live: bool = False,
     kernel: str | None = None,
@@ -44,6 +49,9 @@ def scan(
     An input is a file or a folder, source text, the bytes of a file, or a built TVM module or
     executable. With no devices the kernels are only listed, and the verdict is `incomplete`.
 
+    `config` is a file of a project's settings, or True to look for one as the command does.
+    `baseline` is an earlier report, its JSON or an earlier build, to tell what has changed.
+
     With `live`, this machine's device is among them, and its driver builds the kernels and gives
     their figures. With `strict`, a warning fails too.
 
@@ -59,7 +67,8 @@ def scan(
     """
     given = {"host": host, "cuda": cuda, "driver": driver, "jetpack": jetpack, "sysroot": sysroot}
     settings = {key: str(value) for key, value in given.items() if value is not None}
-    targets = find_devices(devices, settings)
+    policy = load_policy(config)
+    targets = find_devices(device_names(policy, devices), settings)
     if live and not any(device.local_numbers for device in targets):
         targets += find_devices(LOCAL, settings)
     if any(device.sysroot for device in targets):
@@ -69,8 +78,11 @@ def scan(
     request = Request(
         devices=targets,
         is_live=live,
-        strict=strict,
-        selection=select(kernel, grid, block, dynamic_shared_bytes),
+        strict=strict or policy.strict,
+        policy=policy,
+        selection=Selection(
+            kernel, given_launch(grid, block, dynamic_shared_bytes), policy.launches
+        ),
         preprocessing=check_preprocessing(defines, include_dirs, includes),
         session=Session(check_time_limit(time_limit_seconds), Cache(cache)),
         progress=progress,
@@ -79,10 +91,31 @@ def scan(
     listed = list(cast("Iterable[Input]", inputs if is_several else [inputs]))
     if not listed:
         raise UsageError("there is nothing to scan")
+    if baseline is None:
+        return _scan(listed, request)
+
+    from kernelcheck.scanning.baselines import compared
+
+    earlier = _earlier(baseline, request)
+    name = os.fspath(baseline) if isinstance(baseline, str | os.PathLike) else "<baseline>"
+    return compared(_scan(listed, request), earlier, name)
+
+
+def _earlier(baseline: Input | ScanReport, request: Request) -> object:
+    from kernelcheck.scanning.baselines import read_report
+
+    if isinstance(baseline, ScanReport):
+        return baseline
+    if isinstance(baseline, str | os.PathLike) and os.path.lexists(baseline):
+        return read_report(Path(baseline)) or _scan([baseline], request)
+    return _scan([baseline], request)
+
+
+def _scan(inputs: Sequence[Input], request: Request) -> ScanReport:
     wanted = Wanted(
-        partial(needed_images, devices=targets),
-        is_to_be_judged=bool(targets),
-        keeps_machine_code=live,
-        identifies_hosts=any(device.has_surroundings for device in targets),
+        partial(needed_images, devices=request.devices),
+        is_to_be_judged=bool(request.devices),
+        keeps_machine_code=request.is_live,
+        identifies_hosts=any(device.has_surroundings for device in request.devices),
     )
-    return scan_modules(read_inputs(listed, wanted, request.session.cache), request)
+    return scan_modules(read_inputs(inputs, wanted, request.session.cache), request)

@@ -106,7 +106,7 @@ def _finding(origin: Origin, remark: Remark, readable: Mapping[str, str]) -> Fin
         remedy=_completed(problem.remedy, origin, remark.device_name),
         breakdown=problem.breakdown,
         needed=problem.needed,
-        line=problem.line or (remark.entry.line if remark.entry else None),
+        line=problem.line,
     )
 
 

@@ -11,11 +11,12 @@ from kernelcheck.scanning.findings import collect_findings
 from kernelcheck.scanning.identities import assign_ids
 from kernelcheck.scanning.matrix import matrix_rows
 from kernelcheck.scanning.plans import Plan, make_plans
+from kernelcheck.scanning.policies import add_budgets, waive
 from kernelcheck.scanning.programs import Examiner, Outcome, measurement_of
 from kernelcheck.scanning.request import Request
 from kernelcheck.vocabulary.devices import Device
 from kernelcheck.vocabulary.errors import UsageError
-from kernelcheck.vocabulary.findings import Finding, Rule, Severity
+from kernelcheck.vocabulary.findings import Contribution, Finding, Rule, Severity
 from kernelcheck.vocabulary.launches import Launch, Unfixed
 from kernelcheck.vocabulary.modules import Module, Program
 from kernelcheck.vocabulary.origins import Origin
@@ -28,6 +29,7 @@ from kernelcheck.vocabulary.scans import (
     ScanReport,
     Verdict,
 )
+from kernelcheck.vocabulary.usage import Usage
 
 
 def scan_modules(modules: Mapping[Origin, Module], request: Request) -> ScanReport:
@@ -43,7 +45,8 @@ def scan_modules(modules: Mapping[Origin, Module], request: Request) -> ScanRepo
     pattern = request.selection.pattern
     if pattern is not None and not any(each.entries or each.remarks for each in outcomes):
         raise UsageError(f"no kernel matches {pattern!r}; --list shows their names")
-    findings = collect_findings(modules, outcomes, request)
+    add_budgets(outcomes, request.policy)
+    findings, waived, unused = waive(collect_findings(modules, outcomes, request), request.policy)
 
     def verdict_on(device: Device) -> DeviceVerdict:
         verdict = _verdict((f for f in findings if f.device in (None, device.name)), request.strict)
@@ -56,7 +59,11 @@ def scan_modules(modules: Mapping[Origin, Module], request: Request) -> ScanRepo
         findings=findings,
         limits_checked=_limits_checked(plans, request.devices) if request.devices else (),
         limits_partly_checked=_limits_partly_checked(request.devices),
-        matrix=tuple(matrix_rows(outcomes, request.devices)) if len(request.devices) > 1 else (),
+        matrix=tuple(matrix_rows(outcomes, request.devices, waived)) if request.devices else (),
+        strict=request.strict,
+        config=request.policy.path,
+        waived=waived,
+        unused_waivers=unused if request.devices else (),
     )
 
 
@@ -132,11 +139,16 @@ def _kernel_reports(outcome: Outcome) -> Iterator[KernelReport]:
             architecture=entry.architecture,
             compiler=entry.compiler if usage else None,
             static_shared_bytes=usage.static_shared_bytes if usage else None,
+            buffers=_buffers(usage) if usage and usage.buffers else (),
             registers=usage.registers if usage else None,
             private_bytes=usage.private_bytes if usage else None,
             launches=tuple(dict.fromkeys(map(_launch_report, launches))) if launches else (),
             headroom=entry.headroom,
         )
+
+
+def _buffers(usage: Usage) -> tuple[Contribution, ...]:
+    return tuple(Contribution(each.name, each.size_bytes, each.type_name) for each in usage.buffers)
 
 
 def _launch_report(launch: Launch) -> LaunchReport:

@@ -11,6 +11,7 @@ from kernelcheck.rules.case import Case
 from kernelcheck.rules.drivers import check_driver
 from kernelcheck.rules.images import unmeasurable
 from kernelcheck.rules.kernels import Judge
+from kernelcheck.scanning.lines import located
 from kernelcheck.scanning.plans import Plan, Step
 from kernelcheck.scanning.selection import Selection
 from kernelcheck.vocabulary.architecture import Architecture
@@ -32,7 +33,6 @@ class Entry:
     architecture: str | None
     usage: Usage | None
     compiler: str | None
-    line: int | None = None
     headroom: tuple[Headroom, ...] = ()
     id: str = ""
 
@@ -116,7 +116,7 @@ class Examiner:
         target = str(step.choice.architecture) if step.choice.architecture else image.amd_target
         api = step.choice.api or plan.program.api
         return [
-            Entry(kernel, api, target, usages.get(kernel.name), measurement.compiler, image.line)
+            Entry(kernel, api, target, usages.get(kernel.name), measurement.compiler)
             for kernel in self._selection.apply(kernels)
         ]
 
@@ -145,7 +145,11 @@ class Examiner:
             problems += _broken_limits(judge, entries, problems)
         by_name = {entry.kernel.name: entry for entry in entries} if problems else {}
         return [
-            Remark(each, device.name if device else None, by_name.get(each.kernel or ""))
+            Remark(
+                located(each, image) if image else each,
+                device.name if device else None,
+                by_name.get(each.kernel or ""),
+            )
             for problem in problems
             for each in self._attributed(problem, plan.program.kernels)
         ]

@@ -10,6 +10,7 @@ from kernelcheck.compilers.session import Session
 from kernelcheck.scanning.selection import Selection
 from kernelcheck.vocabulary.devices import Device
 from kernelcheck.vocabulary.errors import InputError, UsageError
+from kernelcheck.vocabulary.policies import Policy
 from kernelcheck.vocabulary.preprocessing import SEALED, Preprocessing
 
 PathName = str | os.PathLike[str]
@@ -23,6 +24,7 @@ class Request:
     devices: tuple[Device, ...]
     strict: bool = False
     is_live: bool = False
+    policy: Policy = field(default_factory=Policy)
     selection: Selection = field(default_factory=Selection)
     preprocessing: Preprocessing = SEALED
     session: Session = field(default_factory=Session)

@@ -28,13 +28,14 @@ class Rule(StrEnum):
     HOST_ARCHITECTURE = "host-architecture"
     MISSING_LIBRARY = "missing-library"
     SYMBOL_VERSION = "symbol-version"
+    BUDGET = "budget"
     UNSUPPORTED = "unsupported"
     UNREADABLE = "unreadable"
 
 
 class Severity(StrEnum):
     ERROR = "error"
-    """The device will refuse."""
+    """The device will refuse, or a budget of the user's own is passed."""
     WARNING = "warning"
     """The device may refuse."""
     UNCHECKED = "unchecked"
@@ -96,6 +97,10 @@ class Finding:
     """The library or symbol version that it is about."""
     line: int | None = None
     """In the input, or its member, where that is text."""
+    waiver: str | None = None
+    """The reason given for accepting it."""
+    is_new: bool | None = None
+    """None unless a baseline was judged on the same device."""
 
     @property
     def message(self) -> str:

@@ -85,7 +85,7 @@ class Image(NamedTuple):
     """Why `usages` are missing, or are not final."""
     provenance: Provenance = Provenance.MODULE
     folder: str | None = None
-    """Of a source file on disk, which includes the headers beside it."""
+    """Only if `text` is a whole file on disk. Source includes the headers beside it."""
     code: bytes = b""
     """A cubin itself, kept only to be given to a driver."""
     packed: Packed | None = None

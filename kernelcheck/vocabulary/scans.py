@@ -4,8 +4,11 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import TYPE_CHECKING
 
-from kernelcheck.vocabulary.findings import Finding, Rule
+from kernelcheck.vocabulary.findings import Contribution, Finding, Rule
 from kernelcheck.vocabulary.modules import Api
+from kernelcheck.vocabulary.policies import Waiver
+
+SCHEMA_VERSION = 1
 
 DRIVER = "the device's driver"
 """The `compiler` of a kernel whose figures came from building it live."""
@@ -60,6 +63,8 @@ class Headroom:
     device: str
     max_threads_per_block: int | None
     max_dynamic_shared_bytes: int | None
+    shared_limit_bytes: int | None
+    """What its static and dynamic shared memory are held to, together."""
     occupancy: Occupancy | None
 
 
@@ -77,6 +82,8 @@ class KernelReport:
     compiler: str | None
     """What compiled it here for its figures. None where they were read from machine code."""
     static_shared_bytes: int | None
+    buffers: tuple[Contribution, ...]
+    """The static shared memory by name, where the code gives names."""
     registers: int | None
     private_bytes: int | None
     launches: tuple[LaunchReport, ...]
@@ -93,6 +100,7 @@ class Fit(StrEnum):
     FAILS = "fails"
     UNCHECKED = "unchecked"
     WARNS = "warns"
+    WAIVED = "waived"
     FITS = "fits"
     ABSENT = "absent"
     """It is not in the code that this device would load."""
@@ -108,6 +116,27 @@ class MatrixRow:
     api: Api
     fits: tuple[Fit, ...]
     """In the order of the report's devices."""
+    kernel_ids: tuple[str | None, ...]
+    """Likewise: the entry that each device would load."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Change:
+    kernel_id: str
+    name: str
+    figure: str
+    before: int
+    after: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class BaselineReport:
+    input: str
+    changes: tuple[Change, ...]
+    """What grew, most first, and then what shrank."""
+    added: tuple[str, ...]
+    removed: tuple[str, ...]
+    """Both are kernels' ids."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -121,4 +150,10 @@ class ScanReport:
     limits_partly_checked: tuple[Rule, ...] = ()
     """Those judged only for the few libraries whose versions a JetPack release fixes."""
     matrix: tuple[MatrixRow, ...] = ()
-    """Empty unless there are several devices."""
+    strict: bool = False
+    config: str | None = None
+    """The file whose settings applied."""
+    waived: tuple[Finding, ...] = ()
+    """They are not among `findings`, and have no part in any verdict."""
+    unused_waivers: tuple[Waiver, ...] = ()
+    baseline: BaselineReport | None = None

@@ -38,6 +38,10 @@ def test_the_json_report(run, story):
         "architecture": None,
         "compiler": "libclang",
         "static_shared_bytes": 51648,
+        "buffers": [
+            {"name": "pad_temp_shared_ptr", "size_bytes": 24000, "type_name": "float[6000]"},
+            {"name": "weight_shared_ptr", "size_bytes": 27648, "type_name": "float[6912]"},
+        ],
         "registers": None,
         "private_bytes": None,
         "launches": [
@@ -48,6 +52,7 @@ def test_the_json_report(run, story):
                 "device": "gtx-1080",
                 "max_threads_per_block": 0,
                 "max_dynamic_shared_bytes": 0,
+                "shared_limit_bytes": 49152,
                 "occupancy": None,
             }
         ],

@@ -18,7 +18,7 @@ def test_each_kernel_on_each_device(run, write):
     }
     rows = [line.split() for line in run("scan", path, *devices)[1].splitlines()]
     assert ["fits", "FAILS", "unchecked", "FAILS", "large"] in rows
-    assert scan(path, "a100").matrix == ()
+    assert scan(path).matrix == ()
 
 
 def test_a_kernel_is_one_row_whatever_its_architectures(tmp_path):

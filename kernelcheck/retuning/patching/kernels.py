@@ -93,21 +93,32 @@ class Patcher:
 
     def _replaced(self, failing: FailingKernel, observation: originals.Observation) -> Outcome:
         computation = observation.computation
-        tiling, text, report = self._best_that_fits(failing, observation)
-        repair = Repair(
-            function=failing.kernel.name,
-            findings=failing.findings,
-            strategy=Strategy.TILED,
-            before=describe(self._scan(failing, observation.original.definition)),
-            after=replace(describe(report), tiling=splits_of(computation.product.workload, tiling)),
-            proof=originals.prove(observation, text, self.repairer.judge.workers),
-            workload=advice.describe_workload(computation),
-        )
-        return Outcome(repair=repair, text=text)
+        causes: list[str] = []
+        for tiling, text, report in self._that_fit(failing, observation, causes):
+            try:
+                proof = originals.prove(observation, text, self.repairer.judge.workers)
+            except RepairError as error:
+                # PoCL miscompiles some kernels whose spare blocks return ahead of a barrier.
+                causes.append(str(error))
+                continue
+            repair = Repair(
+                function=failing.kernel.name,
+                findings=failing.findings,
+                strategy=Strategy.TILED,
+                before=describe(self._scan(failing, observation.original.definition)),
+                after=replace(
+                    describe(report), tiling=splits_of(computation.product.workload, tiling)
+                ),
+                proof=proof,
+                workload=advice.describe_workload(computation),
+            )
+            return Outcome(repair=repair, text=text)
+        raise RepairError(causes[-1])
 
-    def _best_that_fits(
-        self, failing: FailingKernel, observation: originals.Observation
-    ) -> tuple[Tiling, str, ScanReport]:
+    def _that_fit(
+        self, failing: FailingKernel, observation: originals.Observation, causes: list[str]
+    ) -> Iterator[tuple[Tiling, str, ScanReport]]:
+        """Best first. Why each of the others does not is added to `causes`."""
         judge, original = self.repairer.judge, observation.original
         room, most_bytes = len(original.definition.encode()), budget_of(judge.limits).shared_bytes
         tilings = self._tilings(observation, most_bytes)
@@ -116,18 +127,20 @@ class Patcher:
             code = judge.workers.tvm.generate_patch(observation.computation, tiling)
             text = texts.replacement(code, original.name, original.grid, original.block)
             if len(text) > room:
-                cause = f"its new source is too long: {len(text):,} bytes, with room for {room:,}"
+                causes.append(
+                    f"its new source is too long: {len(text):,} B, with room for {room:,}"
+                )
                 continue
             report = self._scan(failing, text)
             if report.kernels[0].static_shared_bytes is None:
                 check_checked(report.findings)
             if not (in_the_way := faults(report)):
-                return tiling, text.ljust(room), report
-            cause = f"no tiling gets past [{in_the_way[0].rule}] {in_the_way[0].reason}"
+                yield tiling, text.ljust(room), report
+                continue
+            causes.append(f"no tiling gets past [{in_the_way[0].rule}] {in_the_way[0].reason}")
             # Where a fetch overhangs, TVM can allocate more than the formula says.
             if predicted := shared_bytes(observation.computation.product.workload, tiling):
                 tilings = self._tilings(observation, predicted * 7 // 8)
-        raise RepairError(cause)
 
     def _tilings(self, observation: originals.Observation, most_shared_bytes: int) -> list[Tiling]:
         judge, original = self.repairer.judge, observation.original

@@ -117,6 +117,11 @@ def test_tvms_default_schedules_under_relax(repair, tmp_path):
     repair(tmp_path / "net.so", shared_bytes=1024)
 
 
+def test_a_launch_with_far_more_blocks_than_the_new_tiling_needs(repair, tmp_path):
+    plain = schedules.conv((1, 48, 28, 28), (48, 1, 1, 7), 2, groups=48, tail=topi.add)
+    repair(exported(tmp_path / "conv.so", conv=schedules.by_dlight(plain, 256)), shared_bytes=512)
+
+
 def test_metaschedules_with_the_input_added_to_the_output(repair, tmp_path):
     data, weight = te.placeholder((1, 16, 16, 16)), te.placeholder((16, 16, 3, 3))
     plain = te.create_prim_func([data, weight, topi.nn.conv2d_nchw(data, weight, 1, 1, 1) + data])

@@ -1,0 +1,98 @@
+"""What every report of a scan says in words: its verdicts, its coverage and its notes."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from kernelcheck.reports.terminal import counted
+from kernelcheck.vocabulary.findings import Rule, Severity
+from kernelcheck.vocabulary.scans import Change, DeviceVerdict, ScanReport
+
+NOTHING_JUDGED = "nothing was judged; add --device NAME, or --list to only list"
+
+_ALWAYS_CHECKED = (
+    "Limits checked: shared and constant memory, threads, block and grid sizes, parameters, OpenCL "
+    "extensions, and CUDA's registers and private memory"
+)
+_CHECKED_IN_A_LOG = (
+    "Limits checked: shared memory, threads, block and grid sizes, all worked out from each "
+    "record's tiling. Not checked: registers, and all else that only the built module shows."
+)
+_NEVER_CHECKED = (
+    "launches in host code that is not TVM's, and what OpenCL's compilers make of private variables"
+)
+_CHECKED_IF_GIVEN = {
+    Rule.HOST_ARCHITECTURE: ("the host processor", "--host"),
+    Rule.PTX_VERSION: ("the driver's version", "--cuda"),
+    Rule.MISSING_LIBRARY: ("needed libraries", "--sysroot"),
+}
+_CHECKED_BY_JETPACK = (
+    "the versions of the CUDA runtime, NVRTC, cuBLAS, cuDNN, TensorRT and glibc that each file "
+    "itself needs"
+)
+
+
+def tally(report: ScanReport, device: DeviceVerdict) -> str:
+    """Empty if there is nothing to count."""
+    counts = Counter(f.severity for f in report.findings if f.device in (None, device.name))
+    notes = [counted(counts[s], s) for s in (Severity.ERROR, Severity.WARNING) if counts[s]]
+    waived = sum(each.device in (None, device.name) for each in report.waived)
+    others = {"unchecked": counts[Severity.UNCHECKED], "waived": waived}
+    return ", ".join([*notes, *(f"{count:,} {word}" for word, count in others.items() if count)])
+
+
+def coverage(report: ScanReport) -> Iterator[str]:
+    if report.config:
+        yield f"Settings from {report.config}."
+    if Rule.REGISTERS not in report.limits_checked:
+        yield _CHECKED_IN_A_LOG
+        return
+    done = [what for rule, (what, _) in _CHECKED_IF_GIVEN.items() if rule in report.limits_checked]
+    left = [f"{what} ({flag})" for what, flag in _CHECKED_IF_GIVEN.values() if what not in done]
+    if report.limits_partly_checked:
+        done.append(_CHECKED_BY_JETPACK)
+        left[-1] = f"other {left[-1]}"
+    also = f"; also {', '.join(done)}" if done else ""
+    yield f"{_ALWAYS_CHECKED}{also}. Not checked: {', '.join([*left, _NEVER_CHECKED])}."
+    for device in report.devices if Rule.PTX_VERSION not in report.limits_checked else ():
+        if device.oldest_driver:
+            needs = f"driver {device.oldest_driver} (CUDA {device.oldest_cuda}) or later"
+            yield f"On {device.name} it needs {needs}."
+
+
+def notes(report: ScanReport) -> Iterator[str]:
+    counters = {k.compiler for k in report.kernels if k.compiler and k.registers is not None}
+    if counters:
+        yield (
+            f"Registers were counted by {'; '.join(sorted(counters))}. A target with another "
+            "version can count differently for source and PTX."
+        )
+    for waiver in report.unused_waivers:
+        yield f"A waiver of {waiver.rule} matched nothing here: {waiver.reason}"
+
+
+def growth(report: ScanReport) -> list[Change]:
+    return [c for c in report.baseline.changes if c.after > c.before] if report.baseline else []
+
+
+GROWTH_HEADERS = ("figure", "before", "after", "growth", "kernel")
+
+
+def growth_cells(change: Change) -> list[str]:
+    before, after = change.before, change.after
+    figure = change.figure.replace("_", " ").replace("bytes", "B")
+    return [figure, f"{before:,}", f"{after:,}", f"+{after - before:,}", change.kernel_id]
+
+
+def since_the_baseline(report: ScanReport) -> str:
+    assert report.baseline
+    baseline, grown = report.baseline, {each.kernel_id for each in growth(report)}
+    errors = [each for each in report.findings if each.severity is Severity.ERROR]
+    parts = [
+        counted(sum(each.is_new is True for each in errors), "new error"),
+        f"{counted(len(grown), 'kernel')} grew",
+        f"{len(baseline.added):,} added",
+        f"{len(baseline.removed):,} removed",
+    ]
+    untold = sum(each.is_new is None for each in errors)
+    caveat = f" It has no verdict on the devices of {counted(untold, 'error')}." * bool(untold)
+    return f"Since {baseline.input}: {', '.join(parts)}.{caveat}"

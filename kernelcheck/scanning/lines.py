@@ -1,0 +1,36 @@
+"""Where in a file of source or PTX a kernel or a diagnostic is."""
+
+import re
+from dataclasses import replace
+from functools import lru_cache
+
+from kernelcheck.vocabulary.findings import Problem
+from kernelcheck.vocabulary.modules import CodeKind, Image
+
+_PTX_ENTRY = re.compile(r"\.entry\s+([\w$%]+)")
+_DIAGNOSTIC = re.compile(r"does not compile: line (\d+):")
+
+
+def _line_of(kernel: str | None, image: Image) -> int | None:
+    """Code inside another file has lines, but nobody could open it at one."""
+    if image.folder is None or kernel is None:
+        return image.line
+    lines = _definitions(image.text, image.kind)
+    mangled = (line for name, line in lines.items() if f"{len(name)}{name}" in kernel)
+    return lines.get(kernel) or next(mangled, None)
+
+
+def located(problem: Problem, image: Image) -> Problem:
+    diagnostic = _DIAGNOSTIC.match(problem.reason) if image.folder else None
+    line = int(diagnostic[1]) if diagnostic else _line_of(problem.kernel, image)
+    return replace(problem, line=line) if line else problem
+
+
+@lru_cache(maxsize=1)
+def _definitions(text: str, kind: CodeKind) -> dict[str, int]:
+    from kernelcheck.compilers.kernel_spans import find_kernels
+
+    if kind is CodeKind.PTX:
+        entries = ((_PTX_ENTRY.search(line), n) for n, line in enumerate(text.split("\n"), 1))
+        return {entry[1]: number for entry, number in entries if entry}
+    return {each.name: each.lines.start for each in find_kernels(text) if text[each.end - 1] == "}"}

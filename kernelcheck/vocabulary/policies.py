@@ -1,0 +1,43 @@
+"""What a project says of its own kernels. Every `kernel`, `device` and `input` is a glob."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from kernelcheck.vocabulary.findings import Rule
+from kernelcheck.vocabulary.launches import Launch
+
+
+@dataclass(frozen=True)
+class GivenLaunch:
+    kernel: str
+    launch: Launch
+
+
+@dataclass(frozen=True, kw_only=True)
+class KernelBudget:
+    kernel: str = "*"
+    device: str = "*"
+    shared_bytes: int | None = None
+    threads_per_block: int | None = None
+    registers: int | None = None
+    private_bytes: int | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Waiver:
+    rule: Rule
+    reason: str
+    kernel: str | None = None
+    device: str | None = None
+    input: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Policy:
+    path: str | None = None
+    devices: tuple[str, ...] = ()
+    fleets: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    strict: bool = False
+    launches: tuple[GivenLaunch, ...] = ()
+    budgets: tuple[KernelBudget, ...] = ()
+    waivers: tuple[Waiver, ...] = ()
