@@ -1,5 +1,6 @@
 """From what was said of each program to the findings of the whole scan."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import PurePath
@@ -27,6 +28,7 @@ _NO_GPU_CODE = Problem(
     "for code that is only for a CPU, give --host",
 )
 
+_LATER_KERNEL = re.compile(r"_kernel_?[1-9]\d*$")
 _PATCHED_ARCHIVES = (".tar", ".tgz", ".tar.gz", ".a", ".lib")
 
 _Placed = tuple[Origin, Remark]
@@ -103,16 +105,19 @@ def _finding(origin: Origin, remark: Remark, readable: Mapping[str, str]) -> Fin
         limit=problem.limit,
         axis=problem.axis,
         reason=problem.reason,
-        remedy=_completed(problem.remedy, origin, remark.device_name),
+        remedy=_completed(problem, origin, remark.device_name),
         breakdown=problem.breakdown,
         needed=problem.needed,
         line=problem.line,
     )
 
 
-def _completed(remedy: str, origin: Origin, device_name: str | None) -> str:
+def _completed(problem: Problem, origin: Origin, device_name: str | None) -> str:
+    remedy = problem.remedy
     if not (remedy.endswith(RETUNE_THE_INPUT) and device_name):
         return remedy
+    if _LATER_KERNEL.search(problem.kernel or ""):  # Only a function's one kernel is replaced.
+        return remedy.partition(";")[0]
     name, start = origin.input, remedy.removesuffix(RETUNE_THE_INPUT)
     if name.startswith("<"):  # It was given in memory.
         name = "FILE"

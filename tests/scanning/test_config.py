@@ -9,7 +9,7 @@ SOURCE = opencl_kernel("wide", 10_000) + opencl_kernel("small", 100)
 
 
 @pytest.fixture
-def scan(run, write, tmp_path, monkeypatch):
+def scan(run, write, monkeypatch):
     """From a folder below the settings. Gives the exit code and the JSON."""
 
     def scanned(settings, *options, name="kernelcheck.toml", source=("k.cl", SOURCE)):

@@ -1,0 +1,15 @@
+- id: kernelcheck
+  name: kernelcheck
+  description: Check that OpenCL source and GPU machine code fit the project's devices
+  entry: kernelcheck scan
+  language: python
+  files: \.(cl|cubin|fatbin|hsaco)$
+  require_serial: true
+- id: kernelcheck-cuda
+  name: kernelcheck (CUDA)
+  description: The same for CUDA source and PTX, with NVIDIA's compilers
+  entry: kernelcheck scan
+  language: python
+  additional_dependencies: [".[cuda]"]
+  files: \.(cu|ptx)$
+  require_serial: true
