@@ -32,7 +32,12 @@ def random_tiling(function, random):
         for _ in range(rank - 1)
     ]
     steps = [random.randint(1, int(axis.dom.extent)) for axis in axes[rank:]]
-    return schedules.tiled(function, splits, steps, fuse_threads=random.random() < 0.3)
+    try:
+        tiled = schedules.tiled(function, splits, steps, fuse_threads=random.random() < 0.3)
+        schedules.build(schedules.module(f=tiled))
+    except tvm.error.InternalError:  # TVM cannot lower some tiles that straddle groups.
+        return random_tiling(function, random)
+    return tiled
 
 
 def inputs_of(function):
