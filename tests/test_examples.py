@@ -60,7 +60,7 @@ def test_cmake_stops_the_build(gate):
 
 
 def test_the_assertion_under_pytest(gate):
-    assert "1 passed" in gate("pytest test_kernels.py").stdout
+    assert "1 passed" in gate("cd .. && pytest gate/test_kernels.py").stdout
 
 
 def test_the_workflows_commands(gate, monkeypatch):

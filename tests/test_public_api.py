@@ -41,10 +41,9 @@ RESULTS = {
     "Repair": "function findings strategy before after proof timing workload",
     "RetuneReport": "output api devices repairs unchanged warnings from_database ir",
     "ScanReport": "verdict devices kernels findings limits_checked limits_partly_checked matrix"
-    " strict config waived unused_waivers baseline",
+    " strict config waived unused_settings baseline",
     "Schedule": "tiling kernels static_shared_bytes registers grid block",
     "Timing": "device seconds",
-    "Waiver": "rule reason kernel device input",
 }
 ENUMS = {
     "Rule": "shared-memory threads-per-block block-size grid-size registers register-spill "

@@ -8,6 +8,8 @@ from enum import IntEnum
 from pathlib import Path
 from typing import Any
 
+from kernelcheck.vocabulary.errors import UsageError
+
 _TARGET_OPTIONS = {
     "host": ("HOST", "its processor (x86_64, aarch64) or triple"),
     "cuda": ("VERSION", "the CUDA version of its driver, as nvidia-smi shows it"),
@@ -96,3 +98,5 @@ def show(pieces: Iterable[str]) -> None:
     except BrokenPipeError:
         # The reader left, as `head` does. The verdict must still be the exit code.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except OSError as error:
+        raise UsageError(f"the report cannot be written: {error.strerror or error}") from error

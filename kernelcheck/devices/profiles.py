@@ -9,6 +9,7 @@ from typing import Any
 
 from kernelcheck.devices.settings import with_settings
 from kernelcheck.support.files import decode_text
+from kernelcheck.support.spelling import suggestion
 from kernelcheck.vocabulary.architecture import Architecture
 from kernelcheck.vocabulary.devices import (
     CudaLimits,
@@ -196,11 +197,7 @@ def _convert(
     for key, value in table.items():
         rule = schema.get(key)
         if rule is None:
-            import difflib
-
-            close = difflib.get_close_matches(key, schema, n=1)
-            hint = f"did you mean {close[0]}?" if close else f"the keys are {', '.join(schema)}"
-            raise InputError(f"{path}: unknown key {prefix}{key}; {hint}")
+            raise InputError(f"{path}: unknown key {prefix}{key}; {suggestion(key, schema)}")
         if callable(rule):
             try:
                 profile[key] = rule(value)

@@ -28,7 +28,7 @@ class Row:
     @property
     def rank(self) -> int:
         """0 for one that fails somewhere."""
-        return min(list(Fit).index(cell.fit) for cell in self.cells)
+        return min(cell.fit.rank for cell in self.cells)
 
 
 def rows_of(report: ScanReport) -> list[Row]:

@@ -34,7 +34,7 @@ def scan_json(report: ScanReport, is_listing: bool = False) -> Iterator[str]:
             "kernels": _kernel_lines(report.kernels),
             "findings": map(encode, map(_finding, report.findings)),
             "waived": map(encode, map(_finding, report.waived)),
-            "unused_waivers": [*map(asdict, report.unused_waivers)],
+            "unused_settings": report.unused_settings,
             "baseline": asdict(report.baseline) if report.baseline else None,
             "matrix": (encode(_matrix_row(row, report)) for row in report.matrix),
         }

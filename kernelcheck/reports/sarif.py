@@ -9,7 +9,7 @@ from urllib.parse import quote
 from kernelcheck.reports.json_text import Document
 from kernelcheck.reports.summaries import NOTHING_JUDGED
 from kernelcheck.reports.terminal import printable
-from kernelcheck.vocabulary.findings import Finding, Rule, Severity
+from kernelcheck.vocabulary.findings import Finding, Rule, Severity, subject_of
 from kernelcheck.vocabulary.scans import ScanReport
 
 _SCHEMA = "https://json.schemastore.org/sarif-2.1.0.json"
@@ -59,14 +59,16 @@ def _result(finding: Finding, strict: bool) -> Document:
         strict and finding.severity is Severity.WARNING
     )
     lead = "Not checked: " * (finding.severity is Severity.UNCHECKED)
-    identity = [finding.device, finding.kernel_id, finding.member, finding.axis, finding.needed]
+    identity = (subject_of(finding)._replace(input=_uri(finding.input)), finding.kernel_id)
     result: dict[str, object] = {
         "ruleId": finding.rule,
         "ruleIndex": list(Rule).index(finding.rule),
         "level": "error" if is_error else "warning",
         "message": {"text": _plain(f"{lead}{finding.message}. Fix: {finding.remedy}")},
         "locations": [_location(finding)],
-        "partialFingerprints": {"kernel/v1": hashlib.sha256(ascii(identity).encode()).hexdigest()},
+        "partialFingerprints": {
+            "kernel/v1": hashlib.sha256(json.dumps(identity).encode()).hexdigest()
+        },
         "properties": {
             name: getattr(finding, name)
             for name in ("severity", "device", "member", "kernel_id", "used", "limit")

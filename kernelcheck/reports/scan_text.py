@@ -23,7 +23,7 @@ _MAX_CHANGES_SHOWN = 8
 def scan_text(
     report: ScanReport, use_colour: bool = False, is_listing: bool = False, shows_all: bool = False
 ) -> str:
-    is_long = len(report.kernels) > _MAX_KERNELS_SHOWN and bool(report.devices) and not shows_all
+    is_long = len(report.matrix) * len(report.devices) > _MAX_KERNELS_SHOWN and not shows_all
     sections = [*finding_sections(report, is_long, shows_all, use_colour)]
     sections += _baseline_sections(report, None if shows_all else _MAX_CHANGES_SHOWN)
     if is_long:

@@ -66,8 +66,8 @@ def notes(report: ScanReport) -> Iterator[str]:
             f"Registers were counted by {'; '.join(sorted(counters))}. A target with another "
             "version can count differently for source and PTX."
         )
-    for waiver in report.unused_waivers:
-        yield f"A waiver of {waiver.rule} matched nothing here: {waiver.reason}"
+    if report.unused_settings:
+        yield f"Settings that matched nothing here: {', '.join(report.unused_settings)}."
 
 
 def growth(report: ScanReport) -> list[Change]:

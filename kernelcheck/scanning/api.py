@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import cast
@@ -106,6 +107,7 @@ def _earlier(baseline: Input | ScanReport, request: Request) -> object:
 
     if isinstance(baseline, ScanReport):
         return baseline
+    request = replace(request, is_a_baseline=True)
     if isinstance(baseline, str | os.PathLike) and os.path.lexists(baseline):
         return read_report(Path(baseline)) or _scan([baseline], request)
     return _scan([baseline], request)

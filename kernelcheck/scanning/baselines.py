@@ -5,13 +5,13 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from math import prod
-from pathlib import Path
+from pathlib import Path, PurePath
 from types import SimpleNamespace
 from typing import Any
 
 from kernelcheck.support.files import decode_text
 from kernelcheck.vocabulary.errors import InputError
-from kernelcheck.vocabulary.findings import Finding
+from kernelcheck.vocabulary.findings import Finding, subject_of
 from kernelcheck.vocabulary.scans import SCHEMA_VERSION, BaselineReport, Change, ScanReport
 
 _HEAD_BYTES = 4096
@@ -38,7 +38,7 @@ def read_report(path: Path) -> Earlier | None:
         raise InputError(f"{path}: the baseline is truncated or damaged: {error}") from error
     if (version := getattr(report, "schema_version", None)) != SCHEMA_VERSION:
         raise InputError(
-            f"{path}: its schema_version is {version}, and this release reads {SCHEMA_VERSION}"
+            f"{path}: its schema_version is {version!r}, and this release reads {SCHEMA_VERSION}"
         )
     return report
 
@@ -51,9 +51,11 @@ def compared(report: ScanReport, earlier: Earlier, name: str) -> ScanReport:
         ]
         kept = {each.id for each in partners.values()}
         removed = tuple(each.id for each in earlier.kernels if each.id not in kept)
-        findings = tuple(_marked(report.findings, earlier, partners))
+        findings = tuple(_marked(report, earlier, partners))
     except (AttributeError, TypeError) as error:
-        raise InputError(f"{name}: is not a report of `scan --format json`: {error}") from error
+        key = getattr(error, "name", None)
+        cause = f"the key {key!r} is missing" if key else "a value is of the wrong type"
+        raise InputError(f"{name}: is not a report of `scan --format json`: {cause}") from error
     changes.sort(key=lambda each: (each.before + 1) / (each.after + 1))
     added = tuple(each.id for each in report.kernels if each.id not in partners)
     baseline = BaselineReport(input=name, changes=tuple(changes), added=added, removed=removed)
@@ -95,20 +97,22 @@ def _changes(kernel: Any, earlier: Any) -> Iterator[Change]:
             )
 
 
-def _marked(
-    findings: Sequence[Finding], earlier: Earlier, partners: Mapping[str, Any]
-) -> Iterator[Finding]:
+def _marked(report: ScanReport, earlier: Earlier, partners: Mapping[str, Any]) -> Iterator[Finding]:
+    # A build's one file may well be renamed. Among several, only its name tells which it is.
+    has_several_files = any(
+        len({(each.input, each.member) for each in (*r.kernels, *r.findings)}) > 1
+        for r in (report, earlier)
+    )
+
     def key(finding: Any, kernel_id: str | None) -> object:
-        what = (finding.rule, finding.severity, finding.axis, finding.needed)
-        return (*what, finding.device, kernel_id or finding.kernel)
+        subject = subject_of(finding)
+        file = PurePath(subject.member or subject.input).name if has_several_files else None
+        return subject.about, finding.severity, kernel_id or (file, subject.kernel)
 
     known = {key(each, each.kernel_id) for each in (*earlier.findings, *earlier.waived)}
     judged = {each.name for each in earlier.devices}
-    for finding in findings:
-        old_id = (
-            partners[finding.kernel_id].id
-            if finding.kernel_id and finding.kernel_id in partners
-            else finding.kernel_id
-        )
+    for finding in report.findings:
+        partner = partners.get(finding.kernel_id or "")
+        is_new = key(finding, partner.id if partner else finding.kernel_id) not in known
         can_tell = finding.device in judged if finding.device else bool(judged)
-        yield replace(finding, is_new=key(finding, old_id) not in known if can_tell else None)
+        yield replace(finding, is_new=is_new if can_tell else None)

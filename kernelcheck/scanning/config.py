@@ -2,21 +2,22 @@
 
 import os
 import tomllib
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from kernelcheck.devices.database import DeviceName
+from kernelcheck.devices.database import LOCAL, DeviceName, own_files, shipped_devices, shipped_name
 from kernelcheck.devices.settings import split_settings
 from kernelcheck.scanning.selection import given_launch
 from kernelcheck.support.files import decode_text
+from kernelcheck.support.spelling import suggestion
 from kernelcheck.vocabulary.errors import InputError, UsageError
 from kernelcheck.vocabulary.findings import Rule
 from kernelcheck.vocabulary.policies import GivenLaunch, KernelBudget, Policy, Waiver
 
 FORMAT_VERSION = 1
 
-Config = str | os.PathLike[str] | bool | Policy
+Config = str | os.PathLike[str] | bool | Policy | None
 _Keys = Mapping[str, tuple[type, ...]]
 
 _OWN_FILE, _SHARED_FILE = "kernelcheck.toml", "pyproject.toml"
@@ -50,7 +51,7 @@ def load_policy(config: Config) -> Policy:
     """True looks in the current folder, and then in each above it. False is no settings."""
     if isinstance(config, Policy):
         return config
-    path = _find() if config is True else None if config is False else Path(config)
+    path = find_settings(Path()) if config is True else Path(config) if config else None
     if path is None:
         return Policy()
     try:
@@ -73,13 +74,14 @@ def device_names(policy: Policy, names: DeviceName | Iterable[DeviceName]) -> li
     return found
 
 
-def _find() -> Path | None:
-    here = Path.cwd()
-    for levels, folder in enumerate((here, *here.parents)):
-        paths = (Path(*[os.pardir] * levels, name) for name in (_OWN_FILE, _SHARED_FILE))
-        if len(found := [each for each in paths if _has_settings(each)]) > 1:
+def find_settings(start: Path) -> Path | None:
+    """In `start`, or the nearest folder above it."""
+    for levels, folder in enumerate((start.absolute(), *start.absolute().parents)):
+        spelt = folder if start.is_absolute() else Path(start, *[os.pardir] * levels)
+        found = [path for name in (_OWN_FILE, _SHARED_FILE) if _has_settings(path := spelt / name)]
+        if len(found) > 1:
             raise InputError(
-                f"{folder}: both {_OWN_FILE} and {_SHARED_FILE} have settings; keep one"
+                f"{folder}: {_OWN_FILE} and {_SHARED_FILE} both have settings; keep one"
             )
         if found:
             return found[0]
@@ -103,6 +105,11 @@ def _read(path: Path) -> object:
         raise ValueError(error.strerror or error) from error
     tools = document.get("tool")
     own = tools.get("kernelcheck") if isinstance(tools, dict) else None
+    stray = sorted(document.keys() & _TOP_KEYS.keys()) if own is not None else []
+    if stray:
+        raise ValueError(
+            f"{stray[0]} is outside [tool.kernelcheck]; write tool.kernelcheck.{stray[0]}"
+        )
     is_only_a_section = document.keys() == {"tool"} and own is not None
     return own if path.name == _SHARED_FILE or is_only_a_section else document
 
@@ -118,14 +125,18 @@ def _policy(table: Any, path: Path) -> Policy:
         name: _devices(members, f"the fleet {name}", path)
         for name, members in table.get("fleets", {}).items()
     }
+    budgets = _entries(table, "budgets", _BUDGET_KEYS)
+    waivers = _entries(table, "waivers", _WAIVER_KEYS)
+    for entry, place in (*budgets, *waivers):
+        _check_device(entry, place, fleets)
     return Policy(
         path=str(path),
         devices=_devices(table["devices"], "devices", path) if "devices" in table else (),
         fleets={name: _flattened(name, fleets, ()) for name in fleets},
         strict=table.get("strict", False),
         launches=tuple(_launch(*each) for each in _entries(table, "launches", _LAUNCH_KEYS)),
-        budgets=tuple(_budget(*each) for each in _entries(table, "budgets", _BUDGET_KEYS)),
-        waivers=tuple(_waiver(*each) for each in _entries(table, "waivers", _WAIVER_KEYS)),
+        budgets=tuple(_budget(*each) for each in budgets),
+        waivers=tuple(_waiver(*each) for each in waivers),
     )
 
 
@@ -134,18 +145,11 @@ def _check_keys(table: object, keys: _Keys, place: str) -> None:
         raise ValueError(f"{place} must be a table")
     for key, value in table.items():
         if key not in keys:
-            raise ValueError(f"unknown key {key!r} in {place}; {_suggestion(key, keys)}")
+            raise ValueError(f"unknown key {key!r} in {place}; {suggestion(key, keys)}")
         if type(value) not in keys[key]:
             kinds = " or ".join(_KIND_WORDS[kind] for kind in keys[key])
-            hint = f", with each entry under [[{key}]]" * isinstance(value, dict)
+            hint = ", with double brackets round each entry's heading" * isinstance(value, dict)
             raise ValueError(f"{key} in {place} must be {kinds}{hint}")
-
-
-def _suggestion(word: str, known: Iterable[str]) -> str:
-    import difflib
-
-    close = difflib.get_close_matches(word.lower(), list(known), n=1, cutoff=0.5)
-    return f"did you mean {close[0]}?" if close else f"those known are {', '.join(known)}"
 
 
 def _entries(table: Mapping[str, Any], name: str, keys: _Keys) -> list[tuple[Any, str]]:
@@ -176,11 +180,22 @@ def _flattened(
 ) -> tuple[str, ...]:
     if name in outer:
         raise ValueError(f"the fleet {name} holds itself")
-    inner = (
-        _flattened(each, fleets, (*outer, name)) if each in fleets else (each,)
-        for each in fleets[name]
-    )
-    return tuple(each for members in inner for each in members)
+    found: list[str] = []
+    for spelling in fleets[name]:
+        inner = split_settings(spelling)[0]
+        members = _flattened(inner, fleets, (*outer, name)) if inner in fleets else [inner]
+        found += [each + spelling.removeprefix(inner) for each in members]
+    return tuple(found)
+
+
+def _check_device(entry: Mapping[str, Any], place: str, fleets: Collection[str]) -> None:
+    name = split_settings(entry.get("device", "*"))[0]
+    is_glob_or_file = any(mark in name for mark in ("*", "?", "[", ".toml"))
+    if is_glob_or_file or name in fleets or name.partition(":")[0] == LOCAL:
+        return
+    if not (shipped_name(name) or name in own_files()):
+        known = [*fleets, *own_files(), *shipped_devices()]
+        raise ValueError(f"unknown device {name!r} in {place}; {suggestion(name, known)}")
 
 
 def _launch(entry: Mapping[str, Any], place: str) -> GivenLaunch:
@@ -200,5 +215,5 @@ def _waiver(entry: Mapping[str, Any], place: str) -> Waiver:
     if "rule" not in entry or not entry.get("reason", "").strip():
         raise ValueError(f"{place} needs a rule, and a reason that says why it is safe to accept")
     if (rule := entry["rule"]) not in (known := [*map(str, Rule)]):
-        raise ValueError(f"unknown rule {rule!r} in {place}; {_suggestion(rule, known)}")
+        raise ValueError(f"unknown rule {rule!r} in {place}; {suggestion(rule, known)}")
     return Waiver(**{**entry, "rule": Rule(rule)})

@@ -16,8 +16,9 @@ def _line_of(kernel: str | None, image: Image) -> int | None:
     if image.folder is None or kernel is None:
         return image.line
     lines = _definitions(image.text, image.kind)
-    mangled = (line for name, line in lines.items() if f"{len(name)}{name}" in kernel)
-    return lines.get(kernel) or next(mangled, None)
+    mangled = [n for name, own in lines.items() if f"{len(name)}{name}" in kernel for n in own]
+    found = lines.get(kernel, mangled)
+    return found[0] if len(found) == 1 else None  # Of overloads or #if branches, it may be either.
 
 
 def located(problem: Problem, image: Image) -> Problem:
@@ -27,10 +28,13 @@ def located(problem: Problem, image: Image) -> Problem:
 
 
 @lru_cache(maxsize=1)
-def _definitions(text: str, kind: CodeKind) -> dict[str, int]:
+def _definitions(text: str, kind: CodeKind) -> dict[str, list[int]]:
     from kernelcheck.compilers.kernel_spans import find_kernels
 
     if kind is CodeKind.PTX:
         entries = ((_PTX_ENTRY.search(line), n) for n, line in enumerate(text.split("\n"), 1))
-        return {entry[1]: number for entry, number in entries if entry}
-    return {each.name: each.lines.start for each in find_kernels(text) if text[each.end - 1] == "}"}
+        return {entry[1]: [number] for entry, number in entries if entry}
+    lines: dict[str, list[int]] = {}
+    for span in (each for each in find_kernels(text) if text[each.end - 1] == "}"):
+        lines.setdefault(span.name, []).append(span.lines.start)
+    return lines

@@ -11,7 +11,7 @@ from kernelcheck.scanning.findings import collect_findings
 from kernelcheck.scanning.identities import assign_ids
 from kernelcheck.scanning.matrix import matrix_rows
 from kernelcheck.scanning.plans import Plan, make_plans
-from kernelcheck.scanning.policies import add_budgets, waive
+from kernelcheck.scanning.policies import Enforcer, add_consequences
 from kernelcheck.scanning.programs import Examiner, Outcome, measurement_of
 from kernelcheck.scanning.request import Request
 from kernelcheck.vocabulary.devices import Device
@@ -42,11 +42,14 @@ def scan_modules(modules: Mapping[Origin, Module], request: Request) -> ScanRepo
     examiner = Examiner(compiled, request.selection.knowing(_kernel_names(plans, compiled)))
     outcomes = [examiner.examine(plan) for plan in plans]
     assign_ids(outcomes)
-    pattern = request.selection.pattern
+    pattern = None if request.is_a_baseline else request.selection.pattern
     if pattern is not None and not any(each.entries or each.remarks for each in outcomes):
         raise UsageError(f"no kernel matches {pattern!r}; --list shows their names")
-    add_budgets(outcomes, request.policy)
-    findings, waived, unused = waive(collect_findings(modules, outcomes, request), request.policy)
+    enforcer = Enforcer(request.policy, request.devices)
+    enforcer.add_budgets(outcomes)
+    findings, waived = enforcer.waive(collect_findings(modules, outcomes, request))
+    if add_consequences(outcomes, waived, request.devices):
+        findings, waived = enforcer.waive(collect_findings(modules, outcomes, request))
 
     def verdict_on(device: Device) -> DeviceVerdict:
         verdict = _verdict((f for f in findings if f.device in (None, device.name)), request.strict)
@@ -59,11 +62,13 @@ def scan_modules(modules: Mapping[Origin, Module], request: Request) -> ScanRepo
         findings=findings,
         limits_checked=_limits_checked(plans, request.devices) if request.devices else (),
         limits_partly_checked=_limits_partly_checked(request.devices),
-        matrix=tuple(matrix_rows(outcomes, request.devices, waived)) if request.devices else (),
+        matrix=tuple(matrix_rows(outcomes, request.devices, findings, waived))
+        if request.devices
+        else (),
         strict=request.strict,
         config=request.policy.path,
         waived=waived,
-        unused_waivers=unused if request.devices else (),
+        unused_settings=tuple(enforcer.unused()) if request.devices else (),
     )
 
 

@@ -16,7 +16,7 @@ from kernelcheck.scanning.plans import Plan, Step
 from kernelcheck.scanning.selection import Selection
 from kernelcheck.vocabulary.architecture import Architecture
 from kernelcheck.vocabulary.devices import Device
-from kernelcheck.vocabulary.findings import Problem, Rule, Severity
+from kernelcheck.vocabulary.findings import Problem, Rule, Severity, Subject
 from kernelcheck.vocabulary.modules import Api, CodeKind, Kernel, Provenance
 from kernelcheck.vocabulary.scans import Headroom
 from kernelcheck.vocabulary.usage import Usage
@@ -52,6 +52,11 @@ class Outcome:
     plan: Plan
     entries: list[Entry] = field(default_factory=list)
     remarks: list[Remark] = field(default_factory=list)
+
+    def subject_of(self, remark: Remark) -> Subject:
+        origin, problem = self.plan.origin, remark.problem
+        about = (problem.rule, remark.device_name, problem.axis, problem.needed)
+        return Subject(origin.input, origin.member, problem.kernel, about)
 
 
 def measurement_of(step: Step, compiled: Mapping[Job, Measurement]) -> Measurement:

@@ -24,6 +24,8 @@ class Request:
     devices: tuple[Device, ...]
     strict: bool = False
     is_live: bool = False
+    is_a_baseline: bool = False
+    """It may lack the kernels that are asked about."""
     policy: Policy = field(default_factory=Policy)
     selection: Selection = field(default_factory=Selection)
     preprocessing: Preprocessing = SEALED

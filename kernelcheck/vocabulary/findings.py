@@ -4,6 +4,7 @@ import re
 import shlex
 from dataclasses import dataclass
 from enum import StrEnum
+from typing import Any, NamedTuple
 
 from kernelcheck.vocabulary.origins import describe_place
 
@@ -76,6 +77,22 @@ class Problem:
         )
 
 
+class Subject(NamedTuple):
+    """What tells one finding from another, whatever its figures and its words."""
+
+    input: str
+    member: str | None
+    kernel: str | None
+    about: tuple[str, str | None, str | None, str | None]
+    """Its rule, device, axis and what is needed."""
+
+
+def subject_of(finding: Any) -> Subject:
+    """Of a `Finding`, or of one that was read back from JSON."""
+    about = (str(finding.rule), finding.device, finding.axis, finding.needed)
+    return Subject(finding.input, finding.member, finding.kernel, about)
+
+
 @dataclass(frozen=True, kw_only=True)
 class Finding:
     rule: Rule
@@ -94,7 +111,7 @@ class Finding:
     remedy: str
     breakdown: tuple[Contribution, ...]
     needed: str | None = None
-    """The library or symbol version that it is about."""
+    """The library, the symbol version or the budget's key that it is about."""
     line: int | None = None
     """In the input, or its member, where that is text."""
     waiver: str | None = None

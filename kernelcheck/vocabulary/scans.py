@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 from enum import StrEnum
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 from kernelcheck.vocabulary.findings import Contribution, Finding, Rule
 from kernelcheck.vocabulary.modules import Api
-from kernelcheck.vocabulary.policies import Waiver
 
 SCHEMA_VERSION = 1
 
@@ -105,6 +105,11 @@ class Fit(StrEnum):
     ABSENT = "absent"
     """It is not in the code that this device would load."""
 
+    @cached_property
+    def rank(self) -> int:
+        """0 is the worst."""
+        return list(Fit).index(self)
+
 
 @dataclass(frozen=True, kw_only=True)
 class MatrixRow:
@@ -155,5 +160,6 @@ class ScanReport:
     """The file whose settings applied."""
     waived: tuple[Finding, ...] = ()
     """They are not among `findings`, and have no part in any verdict."""
-    unused_waivers: tuple[Waiver, ...] = ()
+    unused_settings: tuple[str, ...] = ()
+    """The launches, budgets and waivers that matched nothing."""
     baseline: BaselineReport | None = None

@@ -71,3 +71,15 @@ def test_a_kernel_is_followed_when_another_file_comes_to_share_its_name(builds, 
 def test_a_bad_baseline(builds, write, content, said):
     with pytest.raises(kernelcheck.InputError, match=said):
         kernelcheck.scan(builds[1], "apple-m1", baseline=write("old.json", content))
+
+
+def test_a_kernel_that_is_asked_about_may_be_new(builds):
+    report = kernelcheck.scan(builds[1], "apple-m1", kernel="fresh", baseline=builds[0])
+    assert report.baseline.added == ("opencl:fresh",)
+
+
+def test_one_files_failure_is_not_taken_for_anothers(write, tmp_path):
+    for name in ("old/a.cl", "new/a.cl", "new/b.cl"):
+        write(name, "oops;\n" + source({"one": 1, "two": 1}))
+    report = kernelcheck.scan(tmp_path / "new", "apple-m1", baseline=tmp_path / "old")
+    assert [each.is_new for each in report.findings] == [False, True]

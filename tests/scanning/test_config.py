@@ -40,7 +40,7 @@ def test_the_projects_devices_stand_in_for_the_option(scan, name, head):
 
 def test_fleets_nest_hand_on_settings_and_find_profiles_beside_the_file(scan, write, run):
     write("boards/own.toml", 'format_version = 1\nextends = "gtx-1080"')
-    settings = '[fleets]\ndesk = ["a100", "boards/own.toml"]\nall = ["desk", "mali-g610"]'
+    settings = '[fleets]\ndesk = ["a100", "boards/own.toml"]\nall = ["desk,cuda=12.4", "mali-g610"]'
     names = [each["name"] for each in scan(settings, "--device", "all,host=x86_64")[1]["devices"]]
     assert [name.replace("\\", "/") for name in names] == [
         "a100",
@@ -70,6 +70,38 @@ def test_budgets_by_kernel_and_device(scan):
     assert (status, finding["rule"], finding["device"]) == (1, "budget", "tesla-t4")
     assert (finding["used"], finding["limit"], finding["line"]) == (1400, 1399, 3)
     assert report["matrix"][0]["devices"] == {"a100": "fits", "tesla-t4": "fails"}
+    assert report["unused_settings"] == ["entry 2 of budgets"]
+
+
+def test_opencls_padding_does_not_break_a_budget(scan):
+    source = """__kernel void k(__global float4* a) {
+      __local char c[3]; __local float4 f[4]; int i = get_local_id(0);
+      c[i] = i; f[i] = a[i]; barrier(CLK_LOCAL_MEM_FENCE); a[i] = f[i ^ 1] * (float)c[i ^ 1]; }"""
+    settings = 'devices = "mali-g610"\nbudgets = [{{shared_bytes = {}}}]'
+    assert [scan(settings.format(n), source=("k.cl", source))[0] for n in (66, 67)] == [1, 0]
+
+
+def test_a_waiver_tells_one_board_from_itself_with_other_settings(scan):
+    settings = """devices = ["old", "new"]
+    fleets = {old = ["a100,cuda=11.0"], new = ["a100,cuda=11.4"]}
+    waivers = [{rule = "ptx-version", device = "old", reason = "retired"}]"""
+    ptx = ".version 8.0\n.target sm_80\n.address_size 64\n.visible .entry k() { ret; }\n"
+    status, report = scan(settings, source=("k.ptx", ptx))
+    assert (status, [each["verdict"] for each in report["devices"]]) == (1, ["pass", "fail"])
+
+
+@pytest.mark.parametrize(
+    ("rule", "source", "left"),
+    [
+        ("compilation", "oops;\n" + cuda_kernel(), ("unsupported", "unchecked")),
+        ("shared-memory", cuda_kernel("big", 20_000) + cuda_kernel(), ("compilation", "warning")),
+    ],
+    ids=["unmeasured", "neighbours"],
+)
+def test_a_waiver_does_not_hide_what_follows_from_it(scan, rule, source, left):
+    settings = f'devices = "a100"\nwaivers = [{{rule = "{rule}", reason = "unused"}}]'
+    findings = scan(settings, source=("k.cu", source))[1]["findings"]
+    assert [(each["rule"], each["severity"]) for each in findings] == [left]
 
 
 @pytest.mark.parametrize(
@@ -77,7 +109,8 @@ def test_budgets_by_kernel_and_device(scan):
     [
         ('kernel = "wi*"', 0),
         ('device = "phones"', 0),
-        ('input = "k.c?"', 0),
+        ('input = "./build/k.c?"', 0),
+        ('kernel = "opencl:wide"', 0),
         ('kernel = "small"', 1),
         ('device = "apple-m1"', 1),
         ('input = "other/k.cl"', 1),
@@ -92,7 +125,7 @@ def test_a_waiver_covers_only_what_it_names(scan, scope, status):
     {scope}"""
     code, report = scan(settings)
     assert (code, len(report["findings"]) + len(report["waived"])) == (status, 2)
-    assert bool(report["unused_waivers"]) != bool(report["waived"])
+    assert bool(report["unused_settings"]) != bool(report["waived"])
     if status == 0:
         assert {each["waiver"] for each in report["waived"]} == {"never launched there"}
         assert {*report["matrix"][1]["devices"].values()} == {"waived"}
@@ -103,13 +136,15 @@ def test_a_waiver_covers_only_what_it_names(scan, scope, status):
     [
         ('device = ["a100"]', "unknown key 'device' in the settings; did you mean devices?"),
         ("[[budgets]]\nshared-bytes = 1", "in entry 1 of budgets; did you mean shared_bytes?"),
-        ("[budgets]\nregisters = 1", "with each entry under [[budgets]]"),
+        ("[budgets]\nregisters = 1", "with double brackets"),
         ('[[budgets]]\nshared_bytes = "32K"', "must be a whole number"),
         ('[[budgets]]\nkernel = "k"', "needs one or more of"),
         ('[[waivers]]\nrule = "registers"\nreason = " "', "needs a rule, and a reason"),
         ('[[waivers]]\nrule = "shared_memory"\nreason = "r"', "did you mean shared-memory?"),
         ('[[launches]]\nkernel = "k"\nblock = [0]', "a block is one to three whole numbers"),
         ('fleets = {a = ["b"], b = ["a"]}', "holds itself"),
+        ('fleets.phones = "a100"\nbudgets = [{device = "phone", registers = 1}]', "mean phones?"),
+        ("tool.kernelcheck = {}\n[[budgets]]", "budgets is outside [tool.kernelcheck]"),
         ("devices = []", "one or more names"),
         ("format_version = 2\nnovelty = 1", "format_version is 2"),
         ("devices = [", "kernelcheck.toml: "),
@@ -133,6 +168,6 @@ def test_python_looks_for_settings_only_when_asked_or_asserting(scan):
     assert kernelcheck.scan("k.cl", config=True).verdict == "fail"
     with pytest.raises(AssertionError, match=r"error\[shared-memory\] wide in k.cl:1 on apple-m1"):
         kernelcheck.assert_fits("k.cl")
-    with pytest.raises(AssertionError, match="incomplete"):
+    with pytest.raises(kernelcheck.UsageError, match="needs devices"):
         kernelcheck.assert_fits("k.cl", config=False)
     assert kernelcheck.assert_fits("k.cl", "a100").verdict == "pass"

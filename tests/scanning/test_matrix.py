@@ -31,3 +31,8 @@ def test_a_kernel_is_one_row_whatever_its_architectures(tmp_path):
         "everywhere": ("fits", "fits"),
         "newer": ("absent", "fits"),
     }
+
+
+def test_a_file_that_does_not_load_has_no_kernel_that_fits(story):
+    (row,) = scan(story / "conv.so", ["gfx1030,host=x86_64", "gfx1030,host=aarch64"]).matrix
+    assert row.fits == ("fits", "fails")

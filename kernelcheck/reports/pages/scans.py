@@ -100,7 +100,7 @@ def _add_cell(row: Element, cell: Cell) -> None:
     parts, limit = _shared_memory(cell)
     used = sum(part.size_bytes for part in parts)
     # The worst first, and among equals the fullest.
-    key = list(Fit).index(cell.fit) - (used / (used + limit) if limit else 0)
+    key = cell.fit.rank - (used / (used + limit) if limit else 0)
     details = add(add(row, "td", data_key=f"{key:.6f}"), "details")
     summary = add(details, "summary")
     add(summary, "span", cell.fit, cell.fit).tail = " "
