@@ -1,5 +1,6 @@
 """Repair an AutoTVM log, so that TVM can pick no record that fails."""
 
+import sys
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -10,22 +11,24 @@ from kernelcheck.readers.autotvm.kernels import describe_damage, kernel_name
 from kernelcheck.readers.autotvm.records import Log, Record, applied, read_log, winners
 from kernelcheck.readers.autotvm.templates import UnmodelledError, read_convolution
 from kernelcheck.retuning.batch import Task, settle_all
-from kernelcheck.retuning.exchange import BuildTarget
-from kernelcheck.retuning.functions import Outcome
-from kernelcheck.retuning.judging import refuse
+from kernelcheck.retuning.functions import Outcome, Repairer
+from kernelcheck.retuning.judging import faults, refuse
 from kernelcheck.retuning.records import untiled_record
 from kernelcheck.retuning.request import Request
 from kernelcheck.retuning.runs import repairer_for, report_of, started
 from kernelcheck.retuning.targets import choose_target
 from kernelcheck.retuning.templates import TemplateRepairer, api_of, scan_records
+from kernelcheck.retuning.workers import Workers
 from kernelcheck.rules.images import api_for_tiling
 from kernelcheck.support.files import staged
 from kernelcheck.vocabulary.convolutions import Convolution
-from kernelcheck.vocabulary.errors import InputError, UsageError
-from kernelcheck.vocabulary.findings import Finding, Severity
+from kernelcheck.vocabulary.devices import Device, Extensions, OpenclLimits
+from kernelcheck.vocabulary.errors import InputError
+from kernelcheck.vocabulary.findings import Finding
 from kernelcheck.vocabulary.modules import Api
 from kernelcheck.vocabulary.repairs import RetuneReport
 
+_BUILT_FOR = (Api.OPENCL, Api.CUDA)
 _NEW = "# kernelcheck: the next record was chosen by a cost model, and not measured by TVM"
 
 
@@ -49,7 +52,7 @@ def retune_log(log: Log, request: Request, output: Path) -> RetuneReport:
     warnings = _write("".join(_rewritten(log, failing, new_lines, request)), request, output)
     return RetuneReport(
         output=str(output),
-        api=_target(picked[0], request).api,
+        api=api_for_tiling(api_of(picked[0], request), request.devices[0]),
         devices=tuple(device.name for device in request.devices),
         repairs=tuple(each.repair for each in outcomes.values() if each.repair),
         unchanged=tuple(kernel_name(each) for each in picked if each.line_number not in failing),
@@ -61,7 +64,7 @@ def write_record(convolution: Convolution, request: Request, output: Path) -> Re
     api = request.api or api_for_tiling(Api.CUDA, request.devices[0])
     record = untiled_record(convolution, api)
     with started(request) as workers:
-        repairer = repairer_for(request, _target(record, request), workers)
+        repairer = _repairer(record, request, workers)
         work = partial(TemplateRepairer(repairer, request).tile, record)
         tasks = [Task(kernel_name(record), repr((record, request.devices)), work)]
         outcomes = settle_all(tasks, repairer, request.progress)
@@ -84,8 +87,7 @@ def _vacancies(
 
 
 def _failing_lines(records: Sequence[Record], request: Request) -> set[int]:
-    findings = scan_records(records, request).findings
-    return {each.line for each in findings if each.line and each.severity is Severity.ERROR}
+    return {each.line for each in faults(scan_records(records, request)) if each.line}
 
 
 def _is_ours_to_fill(vacancy: _Vacancy) -> bool:
@@ -100,7 +102,7 @@ def _fill(vacancies: Sequence[_Vacancy], request: Request) -> dict[int, Outcome]
     if not vacancies:
         return {}
     with started(request) as workers:
-        repairer = repairer_for(request, _target(vacancies[0].record, request), workers)
+        repairer = _repairer(vacancies[0].record, request, workers)
         templates = TemplateRepairer(repairer, request)
         tasks = [
             Task(
@@ -116,17 +118,29 @@ def _fill(vacancies: Sequence[_Vacancy], request: Request) -> dict[int, Outcome]
     return dict(zip((each.record.line_number for each in vacancies), outcomes, strict=True))
 
 
-def _target(record: Record, request: Request) -> BuildTarget:
+def _repairer(record: Record, request: Request, workers: Workers) -> Repairer:
     """Devices with no API in common can share a log. Code is then built for only some of them."""
-    wanted = (api_of(record, request), Api.OPENCL, Api.CUDA)
-    for api in (each for each in wanted if each in (Api.CUDA, Api.OPENCL)):
-        if (
-            able := request.devices
-            if request.api
-            else [d for d in request.devices if d.limits(api)]
-        ):
-            return choose_target(able, None, api, None)
-    raise UsageError("retune needs a device with CUDA or OpenCL limits")
+    devices = tuple(map(_with_an_api_to_build_for, request.devices))
+    wanted = (api for api in (api_of(record, request), *_BUILT_FOR) if api in _BUILT_FOR)
+    api = request.api or next((a for a in wanted if any(d.limits(a) for d in devices)), Api.OPENCL)
+    able = [device for device in devices if device.limits(api) and not request.api] or devices
+    return repairer_for(
+        replace(request, devices=devices), choose_target(able, None, api, None), workers
+    )
+
+
+def _with_an_api_to_build_for(device: Device) -> Device:
+    """One with only HIP is stood in for, so that candidates can be generated and proved."""
+    if device.apis != [Api.HIP] or device.hip is None:
+        return device
+    limits = OpenclLimits(
+        shared_bytes_per_block=device.hip.shared_bytes_per_block,
+        max_threads_per_block=device.hip.max_threads_per_block,
+        max_block=device.hip.max_block,
+        parameter_bytes=sys.maxsize,  # A log is not judged by these two.
+        extensions=Extensions(present=frozenset({"cl_khr_fp16"})),
+    )
+    return replace(device, opencl=limits, absent_apis=frozenset())
 
 
 def _rewritten(
@@ -149,8 +163,8 @@ def _rewritten(
 def _write(text: str, request: Request, output: Path) -> tuple[Finding, ...]:
     """Gives what a scan of it still has to say."""
     records = [each for each in applied(read_log(text).records) if each.api]
-    findings = scan_records(records, replace(request, input_name=str(output))).findings
-    refuse([each for each in findings if each.severity is Severity.ERROR])
+    report = scan_records(records, replace(request, input_name=str(output)))
+    refuse(faults(report))
     with staged(output) as draft:
         draft.write_bytes(text.encode(errors="surrogateescape"))
-    return findings
+    return report.findings

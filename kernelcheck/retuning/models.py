@@ -38,13 +38,16 @@ def retune_model(model: OnnxModel, request: Request, database: Database | None) 
             cache.store_bytes(key, msgspec.msgpack.encode(prepared))
         report = repair(prepared, request, repairer)
     if output:
-        cache.store_bytes(result_key, msgspec.msgpack.encode((report, output.read_bytes())))
+        cache.store_bytes(
+            result_key, msgspec.msgpack.encode((report, output.read_bytes(), output.stat().st_mode))
+        )
         cache.remove(key)  # Both hold the weights.
     return report
 
 
 def _written_again(stored: bytes, output: Path) -> RetuneReport:
-    report, content = msgspec.msgpack.decode(stored, type=tuple[RetuneReport, bytes])
+    report, content, mode = msgspec.msgpack.decode(stored, type=tuple[RetuneReport, bytes, int])
     with staged(output) as draft:
         draft.write_bytes(content)
+        draft.chmod(mode)
     return replace(report, output=str(output))

@@ -4,12 +4,12 @@ The old TVM that has those templates is not at hand. What is compiled and run is
 under today's TVM, whose launch sizes and shared memory are the same.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from kernelcheck.readers.autotvm.kernels import kernel_name, program_of
 from kernelcheck.readers.autotvm.records import Record, parse_record
-from kernelcheck.readers.autotvm.templates import TunedConvolution, read_convolution
+from kernelcheck.readers.autotvm.templates import TunedConvolution, may_be_swapped, read_convolution
 from kernelcheck.retuning.candidates import Candidate, Proposer
 from kernelcheck.retuning.exchange import Recovered, Spread
 from kernelcheck.retuning.functions import Failure, Outcome, Repairer, repair_of
@@ -81,12 +81,12 @@ class TemplateRepairer:
         tuned, api = read_convolution(record), api_of(record, self.request)
         limits = [device.limits(api_for_tiling(api, device)) for device in self.request.devices]
         proposer = Proposer(self.repairer.judge, self.repairer.seed, [*filter(None, limits)])
-        fixed_axes = frozenset({_BATCH_AXIS, *_REDUCTION_AXES * tuned.is_depthwise})
         least = _least(tuned)
-        space = Space(tuned.workload, fixed_axes, is_template=True, least=least)
-        start = failure.recovered if failure.build else replace(failure.recovered, tiling=None)
-        if found := proposer.tiled(start, space, self.repairer.candidates_wanted):
-            return found
+        for fixed_axes, start in _starts(record, tuned):
+            space = Space(tuned.workload, frozenset({_BATCH_AXIS, *fixed_axes}), True, least)
+            recovered = replace(failure.recovered, tiling=start if failure.build else None)
+            if found := proposer.tiled(recovered, space, self.repairer.candidates_wanted):
+                return found
         in_the_way = obstacles(self._scan_line(with_tiling(record, least), record))
         cause = "".join(f"; the smallest fails [{f.rule}] {f.reason}" for f in in_the_way[:1])
         raise RepairError(f"no tiling of its template was found to fit{cause}")
@@ -98,3 +98,14 @@ class TemplateRepairer:
 def _least(tuned: TunedConvolution) -> Tiling:
     least = smallest(tuned.workload)
     return least._replace(reduction=tuned.tiling.reduction) if tuned.is_depthwise else least
+
+
+def _starts(record: Record, tuned: TunedConvolution) -> Iterator[tuple[tuple[int, ...], Tiling]]:
+    """Each search's fixed axes, and its first tiling."""
+    if not may_be_swapped(record, tuned):
+        yield _REDUCTION_AXES * tuned.is_depthwise, tuned.tiling
+        return
+    # With the two knobs equal, every release builds the same kernel.
+    channels, rows, columns = tuned.tiling.reduction
+    for taps in dict.fromkeys((rows if rows == columns else 1, 1)):
+        yield _REDUCTION_AXES[1:], tuned.tiling._replace(reduction=(channels, taps, taps))

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from kernelcheck.rules import launch_sizes, other_memory, registers
 from kernelcheck.rules.case import Case
 from kernelcheck.rules.headroom import headroom
-from kernelcheck.rules.shared_memory import check_shared_memory
+from kernelcheck.rules.shared_memory import check_shared_memory, check_swapped_knobs
 from kernelcheck.vocabulary.findings import Problem, Rule, Severity
 from kernelcheck.vocabulary.launches import Launch
 from kernelcheck.vocabulary.modules import Kernel
@@ -33,6 +33,7 @@ _LAUNCH_CHECKS = (
 )
 _BLOCK_RULES = (Rule.THREADS_PER_BLOCK, Rule.REGISTERS)
 _KERNEL_CHECKS = (
+    check_swapped_knobs,
     registers.check_thread_registers,
     registers.check_spills,
     other_memory.check_private_memory,

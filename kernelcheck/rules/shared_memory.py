@@ -41,6 +41,13 @@ def check_shared_memory(case: Case, launch: Launch) -> Iterator[Problem]:
         yield from _check_exact(case, dynamic_bytes, limit, optin_limit=limit)
 
 
+def check_swapped_knobs(case: Case) -> Iterator[Problem]:
+    used, limit = case.usage.swapped_shared_bytes, case.limits.shared_bytes_per_block
+    if used and limit is not None and case.usage.static_shared_bytes <= limit < used:
+        why = "that is under TVM before 0.6, which swaps tile_ry and tile_rx"
+        yield _overflow(case, Severity.WARNING, used, limit, [], why)
+
+
 def _check_exact(
     case: Case, dynamic_bytes: int, limit: int, optin_limit: int | None
 ) -> Iterator[Problem]:

@@ -24,8 +24,8 @@ _NO_GPU_CODE = Problem(
     Rule.UNSUPPORTED,
     Severity.UNCHECKED,
     "it holds no GPU kernels, so there was nothing to check",
-    "if it is the host half of a TVM export (lib0.o), name its devc file too; "
-    "for code that is only for a CPU, give --host",
+    "leave it out; but for the host half of a TVM export (lib0.o) name its devc file too, and for "
+    "a binary that is only for a CPU give --host",
 )
 
 _LATER_KERNEL = re.compile(r"_kernel_?[1-9]\d*$")

@@ -44,6 +44,8 @@ class Usage(NamedTuple):
     """From `reqd_work_group_size` or `.reqntid`."""
     driver_max_threads: int | None = None
     """Set when the device's own driver built the kernel, and gave the other figures too."""
+    swapped_shared_bytes: int | None = None
+    """For a log's record: under TVM before 0.6, which swaps the filter's two knobs."""
 
 
 def padded_bytes(buffers: Iterable[SharedBuffer], start_bytes: int = 0) -> int:

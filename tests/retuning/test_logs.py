@@ -115,3 +115,20 @@ def test_shapes_that_no_template_takes(tmp_path):
     grouped = kernelcheck.Convolution(data=(1, 8, 9, 9), weight=(8, 4, 3, 3))
     with pytest.raises(kernelcheck.UsageError, match="direct or depthwise"):
         kernelcheck.retune(grouped, "a100", tmp_path / "new.log")
+
+
+def test_a_record_that_overflows_only_where_tvm_swaps_its_knobs(retune, small_device, write):
+    tall = ([-1, 1, 1, 1], [-1, 1, 24, 1], [-1, 1, 1, 1], [-1, 48], [-1, 3], [-1, 1])
+    line, device = record(tall, version=0.1), small_device(8192, api="cuda")
+    (finding,) = kernelcheck.scan(write("old.log", line), device).findings
+    assert (finding.severity, finding.used) == ("warning", 4 * (48 * 24 * 3 + 48 * 3))
+    assert kernelcheck.scan(write("new.log", record(tall)), device).findings == ()
+
+    (row,) = as_old_tvm_reads(retune(line, device)[1])
+    (_, _, (_, rows)), (_, _, (_, columns)) = row["i"][5]["e"][4:6]
+    assert rows == columns
+
+
+def test_a_device_with_only_hip(retune, tmp_path):
+    retune(record((*OVERFLOWING[:3], [-1, 24], *OVERFLOWING[4:])), "gfx90a")
+    assert kernelcheck.scan(tmp_path / "out.log", "gfx90a").verdict == "pass"

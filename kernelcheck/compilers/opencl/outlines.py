@@ -22,16 +22,17 @@ _WRAPPERS = (
     *(CursorKind.PAREN_EXPR, CursorKind.UNEXPOSED_EXPR, CursorKind.CSTYLE_CAST_EXPR),
     *(CursorKind.COMPOUND_LITERAL_EXPR, CursorKind.INIT_LIST_EXPR),
 )
+_PLAIN_CALL = re.compile(r"vload\d+|convert_\w+|fma|mad")
 _MAX_TERMS = 2000
 
 
-def read_outline(definition: str) -> Outline:
+def read_outline(definition: str, dtype_of_void: str | None = None) -> Outline:
     """Raises `RepairError` if it is no sum with a tail. Runs in a worker process."""
     source = f"#pragma OPENCL EXTENSION {_HALF} : enable\n{definition}"
     unit = front_end.parse(source, Dialect(enabled=frozenset({_HALF})))
     if unit.errors:
         raise RepairError(f"it does not compile apart from its module: {unit.errors[0].text}")
-    return _Reader(unit.functions[-1]).outline()
+    return _Reader(unit.functions[-1]).outline(dtype_of_void)
 
 
 class _Reader:
@@ -44,27 +45,48 @@ class _Reader:
         for target, value in filter(None, map(_as_store, self._nodes)):
             self._values[identity(target)].append(value)
         self._conditions = dict(filter(None, map(_as_choice, self._nodes)))
-        self._total_dtypes: set[str | None] = set()
+        self._totals: dict[int, Node] = {}
+        self._places: dict[Parameter, set[str]] = defaultdict(set)
         self._terms = 0
 
-    def outline(self) -> Outline:
-        dtypes = {_dtype(each) if "*" in each.type.spelling else None for each in self._parameters}
+    def outline(self, dtype_of_void: str | None) -> Outline:
+        dtypes = {_element_dtype(each, dtype_of_void) for each in self._parameters}
         if len(dtypes) != 1 or (dtype := dtypes.pop()) is None:
             raise RepairError("its parameters are not all float32 tensors, or all float16")
         written = [each for each in self._parameters if identity(each) in self._values]
         if len(written) != 1:
             raise RepairError(f"it writes {len(written)} tensors, and not one")
         tail = self._stored_in(written[0], ())
-        if len(self._total_dtypes) != 1 or (total_dtype := self._total_dtypes.pop()) is None:
+        if len(self._totals) != 1:
             raise RepairError("what it stores does not come from one sum")
+        if any(len(places) > 1 for places in self._places.values()):
+            raise RepairError("its tail reads one tensor at two places")
+        self._check_sum()
+        self._check_constants(tail)
+        output, total_dtype = self._positions[identity(written[0])], _dtype(*self._totals.values())
+        return Outline(len(self._parameters), dtype, total_dtype or dtype, output, tail)
+
+    def _check_sum(self) -> None:
+        """All that feeds it must be copies, zeros, sums and products, which no input can hide."""
+        pending, seen = [*self._totals], set(self._totals)
+        while pending:
+            key = pending.pop()
+            sources = [*self._values.get(key, ()), *filter(None, [self._conditions.get(key)])]
+            for node in (each for source in sources for each in _descendants(source)):
+                if oddity := _beyond_a_product(node):
+                    raise RepairError(f"it uses {oddity} before its sum is complete")
+            fresh = {identity(v) for each in sources for v in _variables(each) if _dtype(v)} - seen
+            seen |= fresh
+            pending += fresh
+
+    def _check_constants(self, tail: Tail) -> None:
+        """Only the last store was read, and the others should be copies of it."""
         literals = (n for n in self._nodes if n.kind == CursorKind.FLOATING_LITERAL)
         known = [0.0, *(abs(each) for each in parts(tail) if isinstance(each, float))]
         for value in map(front_end.float_value, literals):
             # To the precision of half, which a literal is cast to.
             if value is None or not any(abs(value - each) <= 1e-3 * each + 1e-7 for each in known):
                 raise RepairError(f"it uses the constant {value} before its last store")
-        output = self._positions[identity(written[0])]
-        return Outline(len(self._parameters), dtype, total_dtype, output, tail)
 
     def _stored_in(self, variable: Node, path: tuple[int, ...]) -> Tail:
         key, values = identity(variable), self._values.get(identity(variable))
@@ -73,7 +95,7 @@ class _Reader:
         if values is None or key in path:
             raise RepairError(f"its tail reads {variable.spelling}, which was not followed")
         if any(key == identity(each) for value in values for each in _variables(value)):
-            self._total_dtypes.add(_dtype(variable))
+            self._totals[key] = variable
             return Total()
         if (condition := self._conditions.get(key)) is None:
             return self._term(values[-1], (*path, key))
@@ -93,7 +115,11 @@ class _Reader:
         name = node.spelling if node.kind == CursorKind.CALL_EXPR else ""
         is_load = name.startswith("vload") or _is_access(node)
         if is_load:
-            return self._stored_in(_base(operands[-1] if name else node), path)
+            variable = _base(operands[-1] if name else node)
+            term = self._stored_in(variable, path)
+            if isinstance(term, Parameter) and identity(variable) in self._positions:
+                self._places[term].add("".join(token.spelling for token in node.get_tokens()))
+            return term
         is_cast = name.startswith("convert_") or node.kind in _WRAPPERS
         if is_cast and operands and (_dtype(node) or node.kind != CursorKind.CSTYLE_CAST_EXPR):
             return self._term(operands[-1], path)  # Of a vector, its lanes all have one form.
@@ -118,6 +144,22 @@ def _expressions(node: Node) -> list[Node]:
 def _dtype(node: Node) -> str | None:
     match = _TYPE_NAME.search(node.type.spelling)
     return _DTYPES[match[1]] if match else None
+
+
+def _element_dtype(parameter: Node, dtype_of_void: str | None) -> str | None:
+    spelling = parameter.type.spelling
+    return (
+        None if "*" not in spelling else dtype_of_void if "void" in spelling else _dtype(parameter)
+    )
+
+
+def _beyond_a_product(node: Node) -> str | None:
+    if node.kind == CursorKind.FLOATING_LITERAL and (value := front_end.float_value(node)):
+        return f"the constant {value}"
+    if node.kind == CursorKind.CALL_EXPR and _dtype(node):
+        return None if _PLAIN_CALL.fullmatch(node.spelling) else str(node.spelling)
+    is_on_floats = node.kind == CursorKind.BINARY_OPERATOR and any(map(_dtype, children(node)))
+    return _operator(node) if is_on_floats and _operator(node) not in ("+", "*") else None
 
 
 def _is_access(node: Node) -> bool:

@@ -4,12 +4,13 @@ from kernelcheck.readers.autotvm.records import Log, Record, applied
 from kernelcheck.readers.autotvm.templates import (
     TunedConvolution,
     UnmodelledError,
+    may_be_swapped,
     read_convolution,
 )
 from kernelcheck.vocabulary.findings import Problem, Rule, Severity
 from kernelcheck.vocabulary.launches import Launch
 from kernelcheck.vocabulary.modules import Api, CodeKind, Image, Kernel, Module, Program
-from kernelcheck.vocabulary.tilings import grid, shared_buffers
+from kernelcheck.vocabulary.tilings import grid, shared_buffers, shared_bytes
 from kernelcheck.vocabulary.usage import SharedBuffer, Usage, padded_bytes
 
 
@@ -37,7 +38,12 @@ def program_of(record: Record, api: Api) -> Program:
         caveat = Problem(Rule.UNSUPPORTED, Severity.UNCHECKED, str(error), remedy)
         image = Image(CodeKind.TILING, caveat=caveat, line=record.line_number)
         return Program(api, (image,), (Kernel(name),))
-    image = Image(CodeKind.TILING, usages=(_usage(name, tuned),), line=record.line_number)
+    usage = _usage(name, tuned)
+    if may_be_swapped(record, tuned):
+        channels, rows, columns = tuned.tiling.reduction
+        swapped = tuned.tiling._replace(reduction=(channels, columns, rows))
+        usage = usage._replace(swapped_shared_bytes=shared_bytes(tuned.workload, swapped))
+    image = Image(CodeKind.TILING, usages=(usage,), line=record.line_number)
     launch = Launch(grid(tuned.workload, tuned.tiling), tuned.tiling.block)
     return Program(api, (image,), (Kernel(name, (launch,)),))
 

@@ -56,10 +56,15 @@ def read_convolution(record: Record) -> TunedConvolution:
     tiling = Tiling((Split(), *splits), tuple(reduction))
     tuned = TunedConvolution(convolution, dtypes, is_depthwise, tiling)
     workload, tiles = tuned.workload, [*(split.tile for split in tiling.spatial), *reduction]
-    # No tuner makes these, and what old releases would allocate for them was not established.
+    # What old releases would allocate for these was not established.
     if any(t > workload.extents[n] or not workload.is_even(n, t) for n, t in enumerate(tiles)):
         raise UnmodelledError("a tile is larger than its axis, or straddles a channel's filters")
     return tuned
+
+
+def may_be_swapped(record: Record, tuned: TunedConvolution) -> bool:
+    """Before 0.6, TVM applies `tile_ry` to columns and `tile_rx` to rows. A log does not say."""
+    return record.version == "0.1" and not tuned.is_depthwise
 
 
 def _read_arguments(

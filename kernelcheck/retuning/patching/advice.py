@@ -73,7 +73,6 @@ class Adviser:
         yield from self._command(lead, product, outline.dtype, fused or ())
 
     def on_shapes(self, arguments: Sequence[Argument]) -> Iterator[str]:
-        yield f"its function takes {', '.join(map(str, arguments))}"
         for roles in possible_roles([each.shape for each in arguments], element_bytes=4)[:1]:
             lead = "by those shapes alone, not confirmed, and with no tail"
             yield from self._command(lead, next(products_of(roles.operands)), arguments[0].dtype)

@@ -11,7 +11,7 @@ from pathlib import Path
 from kernelcheck.readers.binary import Region
 from kernelcheck.readers.containers import Modules
 from kernelcheck.readers.inputs import read_inputs
-from kernelcheck.readers.tvm.arguments import function_of, read_arguments
+from kernelcheck.readers.tvm.arguments import Argument, function_of, read_arguments
 from kernelcheck.readers.unpacking import Wanted
 from kernelcheck.retuning.batch import Task, settle_all
 from kernelcheck.retuning.exchange import BuildTarget
@@ -90,25 +90,38 @@ def _failing_kernels(
         for program, kernel in kernels:
             place = (origin.input, origin.member, kernel.name)
             if own := tuple(f for f in findings if (f.input, f.member, f.kernel) == place):
-                function = function_of(kernel.name)
-                arguments = next(
-                    filter(None, (read_arguments(b, function) for b in binaries)), None
-                )
                 left = {each: None for each in left if each not in own}
-                yield FailingKernel(kernel, program, own, arguments, counts[function])
+                failing = FailingKernel(
+                    kernel, program, own, None, counts[function_of(kernel.name)]
+                )
+                yield replace(failing, arguments=_arguments(failing, binaries))
     for finding in left:
         raise RepairError(f"no change of source gets past [{finding.rule}] {finding.message}")
+
+
+def _arguments(failing: FailingKernel, binaries: Sequence[Region]) -> tuple[Argument, ...] | None:
+    """From the binary that holds it, or else from the only other that has such a function."""
+    function, definition = function_of(failing.kernel.name), failing.definition
+    own = [each for each in binaries if definition and each.contains(definition.encode())]
+    for suspects in (own, binaries):
+        if found := {*filter(None, (read_arguments(each, function) for each in suspects))}:
+            return found.pop() if len(found) == 1 else None
+    return None
 
 
 def _settle(failing: Sequence[FailingKernel], data: bytes, request: Request) -> list[Outcome]:
     """If one is sure to be refused, no time goes on the others."""
     if not (hopeless := [k for k in failing if k.why_it_cannot_run or k.why_no_source_helps]):
+        if len({(k.definition, k.kernel) for k in failing}) > len({k.definition for k in failing}):
+            raise RepairError(
+                "one kernel's source is launched in two ways; retune each module alone"
+            )
         containers.check_patchable(data, [(each.definition or "").encode() for each in failing])
     with started(request) as workers:
         repairer = repairer_for(request, BuildTarget(Api.OPENCL), workers)
         patcher = Patcher(repairer, [device.name for device in request.devices])
         tasks = [
-            Task(each.kernel.name, repr(each), partial(patcher.settle, each))
+            Task(each.place, repr(each), partial(patcher.settle, each))
             for each in hopeless or failing
         ]
         return settle_all(tasks, repairer, request.progress)

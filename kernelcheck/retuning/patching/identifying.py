@@ -1,34 +1,33 @@
 """Find the workload that gives the numbers which a kernel gave.
 
-The kernel ran once, with every buffer as large as its function's largest tensor. So each guess at
+The kernel ran with every buffer as large as its function's largest tensor. So each guess at
 which parameter is which tensor is only another view of the same numbers.
 """
 
 import math
-import operator
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations, permutations, product
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from kernelcheck.retuning.patching.products import Operands, Product, Shape, products_of
-from kernelcheck.vocabulary.tails import Leaf, Outline, Parameter, Total, evaluate
+from kernelcheck.retuning.patching.trials import Part, Values, shown_by, tail_at
+from kernelcheck.vocabulary.errors import RepairError
+from kernelcheck.vocabulary.tails import Outline, Parameter, Total
 from kernelcheck.vocabulary.tilings import Operand
 
 _Array = NDArray[Any]
 
-_POINTS = 48
+_POINTS = 400
 _TOLERANCE = 1e-3  # Only to find it. The proof is stricter, and is over every output.
-_OPERATORS: dict[str, Callable[..., Any]] = {
-    "+": operator.add, "-": operator.sub, "*": operator.mul, "/": np.divide, "negate": operator.neg,
-    "<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge, "?": np.where,
-    "max": np.maximum, "min": np.minimum, "fabs": np.abs, "exp": np.exp, "log": np.log,
-    "pow": np.power, "sqrt": np.sqrt, "rsqrt": lambda x: 1 / np.sqrt(x), "tanh": np.tanh,
-    "erf": np.vectorize(math.erf),
-}  # fmt: skip
+
+
+class Run(NamedTuple):
+    inputs: list[_Array]
+    output: _Array
 
 
 @dataclass(frozen=True)
@@ -62,19 +61,30 @@ def possible_roles(shapes: Sequence[Shape], element_bytes: int) -> list[Roles]:
     return [roles for roles in found if next(products_of(roles.operands), None)]
 
 
-def identify(
-    outline: Outline, roles: Sequence[Roles], inputs: Sequence[_Array], result: _Array
-) -> Computation | None:
-    """Several can be equivalent. Any one of those will do."""
-    written = int(np.count_nonzero(~np.isnan(result)))
+def identify(outline: Outline, roles: Sequence[Roles], runs: Sequence[Run]) -> Computation:
+    """Several can be equivalent, and any of those will do. Raises `RepairError` if none is sure."""
+    written = int(np.count_nonzero(~np.isnan(runs[0].output)))
     for each in (r for r in roles if math.prod(r.operands.output) == written):
-        trial = _Trial(outline, inputs, result[:written].reshape(each.operands.output))
+        samples = [_Sample(outline, run, each.operands.output) for run in runs]
         pairs = [(pair, [*_extras(outline, each, pair)]) for pair in _operand_pairs(outline)]
         for guess in products_of(each.operands):
             for pair, choices in pairs:
-                if (extras := trial.matching(guess, pair, choices)) is not None:
-                    return Computation(guess, outline, pair, extras)
-    return None
+                left = choices
+                for sample in samples:
+                    left = sample.matching(guess, pair, left)
+                if left:
+                    return _if_shown(Computation(guess, outline, pair, left[0]), samples)
+    raise RepairError("no convolution or matrix product of its shapes gives its numbers")
+
+
+def _if_shown(computation: Computation, samples: Sequence["_Sample"]) -> Computation:
+    shown = set().union(*(sample.parts_shown(computation) for sample in samples))
+    # A tensor of one element cannot be read from the wrong place.
+    placed = (Parameter(n) for n, shape in computation.extras.items() if math.prod(shape) > 1)
+    if not shown >= {Total(), *placed}:
+        hidden = "a tensor of its tail" if Total() in shown else "its sum"
+        raise RepairError(f"no input was found that lets {hidden} show in its output")
+    return computation
 
 
 def _operand_pairs(outline: Outline) -> list[tuple[int, int]]:
@@ -106,48 +116,53 @@ def _broadcasts(shape: Shape, output: Shape) -> list[Shape]:
     ]
 
 
-class _Trial:
-    def __init__(self, outline: Outline, inputs: Sequence[_Array], output: _Array) -> None:
-        self._outline, self._inputs = outline, inputs
-        # One that an activation has flattened would match nearly any guess.
-        _, places, counts = np.unique(output, return_index=True, return_counts=True)
-        telling = np.random.default_rng(0).permutation(places[counts == 1])[:_POINTS]
-        chosen = [*telling, 0, output.size - 1]
-        self._points = list(zip(*np.unravel_index(chosen, output.shape), strict=True))
-        self._expected = output.ravel()[chosen]
+class _Sample:
+    """Some of one run's outputs."""
+
+    def __init__(self, outline: Outline, run: Run, shape: Shape) -> None:
+        self._tail, self._inputs = outline.tail, run.inputs
+        output = run.output[: math.prod(shape)]
+        chosen = np.random.default_rng(0).integers(output.size, size=_POINTS)
+        chosen[:2] = 0, output.size - 1  # Where padding shows.
+        # The largest first, since one that an activation has flattened matches most guesses.
+        chosen = chosen[np.argsort(-np.abs(output[chosen]))]
+        self._points = list(zip(*np.unravel_index(chosen, shape), strict=True))
+        self._expected = output[chosen]
         self._tolerance = _TOLERANCE * float(np.abs(self._expected).max())
 
     def matching(
         self, guess: Product, pair: tuple[int, int], choices: list[dict[int, Shape]]
-    ) -> dict[int, Shape] | None:
+    ) -> list[dict[int, Shape]]:
         for point, expected in zip(self._points, self._expected, strict=True):
             if not choices:
                 break
             total = self._total(guess, pair, point)
+            results = (tail_at(self._tail, self._values(total, each, point)) for each in choices)
+            errors = (abs(result - expected) for result in results)
             choices = [
-                extras
-                for extras in choices
-                if abs(self._tail(total, extras, point) - expected) <= self._tolerance
+                c for c, error in zip(choices, errors, strict=True) if error <= self._tolerance
             ]
-        return choices[0] if choices else None
+        return choices
 
-    def _total(self, guess: Product, pair: tuple[int, int], point: Shape) -> float:
+    def parts_shown(self, computation: Computation) -> set[Part]:
+        guess, pair = computation.product, computation.operands
+        points = np.random.default_rng(0).permutation(self._points)
+        rows = [self._values(self._total(guess, pair, p), computation.extras, p) for p in points]
+        return shown_by(
+            self._tail, {part: np.array([row[part] for row in rows]) for part in rows[0]}
+        )
+
+    def _total(self, guess: Product, pair: tuple[int, int], point: Shape) -> Any:
         workload = guess.workload
         axes = [*point, *np.ix_(*(np.arange(axis.extent) for axis in workload.reduction))]
         data, weight = workload.operands
         left = _gathered(self._inputs[pair[0]], data, axes, guess.before)
         right = _gathered(self._inputs[pair[1]], weight, axes, (0,) * len(weight.dimensions))
-        return float(np.sum(left * right, dtype=np.float64))
+        return np.sum(left * right, dtype=np.float64)
 
-    def _tail(self, total: float, extras: Mapping[int, Shape], point: Shape) -> float:
-        def leaf(term: Leaf) -> Any:
-            if isinstance(term, Parameter):
-                place = np.ravel_multi_index(point, extras[term.position], mode="clip")
-                return self._inputs[term.position][place]
-            return total if isinstance(term, Total) else term
-
-        with np.errstate(all="ignore"):
-            return float(evaluate(self._outline.tail, leaf, _OPERATORS))
+    def _values(self, total: Any, extras: Mapping[int, Shape], point: Shape) -> Values:
+        places = {n: np.ravel_multi_index(point, shape, mode="clip") for n, shape in extras.items()}
+        return {Total(): total, **{Parameter(n): self._inputs[n][at] for n, at in places.items()}}
 
 
 def _gathered(values: _Array, operand: Operand, axes: Sequence[Any], before: Shape) -> Any:

@@ -35,6 +35,10 @@ class FailingKernel:
     kernels_in_function: int
 
     @property
+    def place(self) -> str:
+        return " in ".join(filter(None, [self.kernel.name, self.findings[0].member]))
+
+    @property
     def definition(self) -> str | None:
         image = self.program.images[0]
         is_source = image.kind is CodeKind.OPENCL_SOURCE
@@ -163,4 +167,8 @@ class Patcher:
         if computation:
             yield from adviser.on_computation(computation)
         elif failing.arguments:
-            yield from adviser.on_shapes(failing.arguments)
+            yield f"its function takes {', '.join(map(str, failing.arguments))}"
+            if (
+                failing.why_it_cannot_run
+            ):  # Otherwise a guess is one that its numbers did not bear out.
+                yield from adviser.on_shapes(failing.arguments)

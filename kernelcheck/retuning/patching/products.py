@@ -15,7 +15,7 @@ _Item = TypeVar("_Item")
 _MOST_WINDOWS = {1: 2000, 2: 120, 3: 24}  # For each axis, by the number of axes.
 _MOST_STRIDE = 32
 _MOST_DILATION = 64
-_SPARE_PADDING = 3
+_SPARE_PADDING = 8
 
 
 class Operands(NamedTuple):

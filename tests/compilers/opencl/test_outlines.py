@@ -46,7 +46,16 @@ def test_half_tensors_with_a_float_sum():
 @pytest.mark.parametrize(
     ("ending", "cause"),
     [
-        ("sum[0] = min(sum[0], 1.0e+06f); out[i] = sum[0];", "constant 1000000.0 before"),
+        ("sum[0] = min(sum[0], 1.0e+06f); out[i] = sum[0];", "uses min before"),
+        (
+            "copy[0] = min(x[i], 9.0f); sum[0] = sum[0] + copy[0]; out[i] = min(sum[0], 9.0f);",
+            "uses min",
+        ),
+        (
+            "float v; if (x[i] < bias[i]) { v = x[i]; } else { v = 0.0f; } sum[0] = sum[0] + v; out[i] = sum[0];",
+            "uses <",
+        ),
+        ("out[i] = min(sum[0], bias[i]) + bias[i + 1];", "one tensor at two places"),
         ("out[i] = sum[0]; bias[i] = 0.0f;", "writes 2 tensors"),
         ("out[i] = x[i];", "does not come from one sum"),
         ("out[i] = sin(sum[0]);", "uses sin"),
@@ -55,3 +64,10 @@ def test_half_tensors_with_a_float_sum():
 def test_what_is_refused(ending, cause):
     with pytest.raises(RepairError, match=cause):
         outline(ending)
+
+
+def test_parameters_that_old_releases_leave_untyped():
+    source = """__kernel void k(__global void* x, __global void* out) {
+      float sum[1]; sum[0] = sum[0] + ((__global float*)x)[0]; ((__global float*)out)[0] = sum[0]; }"""
+    found = read_outline(source, "float32")
+    assert (found.dtype, found.output, found.tail) == ("float32", 1, Total())

@@ -82,6 +82,14 @@ def test_a_package_with_a_compressed_archive_inside(repair, archive, write):
         assert fixed.extractfile("mod.json").read() == b"{}"
 
 
+def test_two_members_with_a_function_of_one_name(repair, write, tmp_path):
+    other = schedules.tiled(
+        schedules.conv(padding=4), [[1, 4, 2], [1, 3, 1], [1, 3, 2]], [16, 3, 3]
+    )
+    paths = [exported(tmp_path / "a.so", conv=other), exported(tmp_path / "b.so", conv=CONV)]
+    repair(write("both.tar", binaries.tar({each.name: each.read_bytes() for each in paths})))
+
+
 def test_a_static_library(repair, halves, write, tmp_path):
     binaries.zig("ar", "rcs", tmp_path / "m.a", *(write(*each) for each in halves.items()))
     assert_only_the_source_differs(
@@ -172,9 +180,10 @@ def test_cuda_is_refused_with_the_shapes(refusal, small_device, tmp_path):
 
 
 def test_a_kernel_that_only_looks_like_a_convolution(refusal, halves, write, small_device):
-    halves["devc.o"] = halves["devc.o"].replace(b"] * weight_shared", b"] - weight_shared")
+    halves["devc.o"] = halves["devc.o"].replace(b"] * weight_shared", b"] + weight_shared")
     error = refusal(write("odd.tar", binaries.tar(halves)), small_device(4096))
     assert "no convolution or matrix product of its shapes gives its numbers" in error
+    assert "kernelcheck retune" not in error
 
 
 def test_one_kernel_of_several(refusal, small_device, tmp_path):
