@@ -30,7 +30,7 @@ _SIZES = [10.0**power for power in sorted(range(-12, 13), key=abs)]
 _PLANNED_POINTS = 500
 _MOST_TRIALS = 4
 _PLAIN_CHANGE = 0.02  # Of the largest output, and so 200 times the proof's tolerance.
-_AMPLE_SHARE, _LEAST_SHARE = 0.15, 0.05  # Of the outputs.
+_AMPLE_SHARE, _LEAST_SHARE = 0.3, 0.03  # Of the outputs.
 
 
 def tail_at(tail: Tail, values: Values) -> Any:
@@ -74,7 +74,7 @@ def planned_sizes(outline: Outline) -> Iterator[Sizes]:
         for part in [*hidden, *units]:
             sizes = max([sizes, *(sizes | {part: size} for size in _SIZES)], key=merit)
         yield sizes
-        left = [part for part in hidden if influences(sizes)[part] < 2 * _LEAST_SHARE]
+        left = [part for part in hidden if influences(sizes)[part] < _AMPLE_SHARE / 2]
         if not left or left == hidden:
             return
         hidden = left
