@@ -2,7 +2,6 @@
 
 import argparse
 import re
-from dataclasses import fields
 
 from kernelcheck.cli.common import (
     Exit,
@@ -109,6 +108,8 @@ def _input_shapes(options: argparse.Namespace) -> dict[str, list[int]]:
 
 
 def _source(options: argparse.Namespace) -> object:
+    from dataclasses import fields
+
     from kernelcheck.vocabulary.convolutions import Convolution
 
     values = {each.name: getattr(options, each.name) for each in fields(Convolution)}
