@@ -8,7 +8,7 @@ demo: .venv/installed
 	$(BIN)/python examples/story.py build/demo
 
 test: .venv/installed
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
 
 hardware-test: .venv/installed
 	$(BIN)/python -m tests.hardware.nvidia_limits

@@ -39,7 +39,7 @@ def read_source(path: Path) -> Given:
         with path.open("rb") as stream:
             head = stream.peek(_HEAD_BYTES)[:_HEAD_BYTES]
             if head.startswith(_ONNX_VERSION_FIELD):
-                return OnnxModel(str(path), {})
+                return OnnxModel(str(path.absolute()), {})  # A worker may be in another folder.
             if "\0" in decode_text(head) or compression_of(Region.of(head)):
                 return BuiltModule(path)
             # A log's comments are written out again as they were, whatever their encoding.
