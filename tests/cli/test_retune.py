@@ -150,7 +150,10 @@ signal.signal(signal.SIGINT, signal.SIG_IGN)
 os.symlink(str(os.getpid()), {str(mark)!r})
 while True: pass"""
     script = write("ir.py", text)
+    # A background job ignores Ctrl-C, and the child would inherit that.
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
     child = subprocess.Popen(command(script, "--device", "a100", "--output", tmp_path / "o.so"))
+    signal.signal(signal.SIGINT, inherited)
     while not mark.is_symlink() and child.poll() is None:
         time.sleep(0.05)
     child.send_signal(signal.SIGINT)
