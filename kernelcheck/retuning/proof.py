@@ -77,7 +77,7 @@ class Prover:
 
     def prove(self, repaired_ir: str, plain_ir: str, original_ir: str | None = None) -> Proof:
         """Raises `RepairError` unless the repaired function gives the same numbers."""
-        trial, devices = self._trial(plain_ir), self._devices()
+        trial, devices = self._trial(plain_ir), self.workers.opencl_devices()
         sample = self.workers.tvm.sample(in_float32(repaired_ir))
         runs = [self._planned(sample, trial.inputs, devices)]
         if original_ir is not None:
@@ -99,12 +99,6 @@ class Prover:
             if (error := self._error_in_half(repaired_ir, trial, devices)) is not None:
                 method += f", and then in float16 itself, to {error:.1e}"
         return Proof(method=method, largest_error=max(errors))
-
-    def _devices(self) -> list[RunningDevice]:
-        try:
-            return self.workers.opencl.devices()
-        except WorkerError:  # PyOpenCL is not installed, or a driver is broken.
-            return []
 
     def _trial(self, plain_ir: str) -> _Trial:
         plain = self.workers.tvm.sample(in_float32(plain_ir))

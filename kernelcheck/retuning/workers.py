@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar, cast
 
 from kernelcheck.compilers.session import Session
 from kernelcheck.support.processes import PROCESSES, Processes
+from kernelcheck.support.worker import WorkerError
+from kernelcheck.vocabulary.answers import RunningDevice
 
 if TYPE_CHECKING:
     from kernelcheck.drivers.opencl import Runs
@@ -52,6 +54,12 @@ class Workers:
     @property
     def opencl(self) -> "Runs":
         return cast("Runs", self._remote(_DRIVER_PROCESSES, "kernelcheck.drivers.opencl:Runs."))
+
+    def opencl_devices(self) -> list[RunningDevice]:
+        try:
+            return self.opencl.devices()
+        except WorkerError:  # PyOpenCL is not installed, or a driver is broken.
+            return []
 
     def with_a_driver(
         self, function: Callable[_Parameters, _Result]

@@ -5,6 +5,7 @@ from tvm import te
 
 from kernelcheck import RepairError
 from kernelcheck.retuning.proof import Prover
+from kernelcheck.retuning.workers import Workers
 from tests.builders.schedules import conv, tiled
 
 SPLITS = [(1, 4, 2), (1, 3, 2), (2, 3, 1)]
@@ -36,7 +37,7 @@ def sound():
 @pytest.fixture(params=["PoCL", "the CPU through LLVM"])
 def prover(request, workers, monkeypatch):
     if request.param != "PoCL":
-        monkeypatch.setattr(Prover, "_devices", lambda _: [])
+        monkeypatch.setattr(Workers, "opencl_devices", lambda _: [])
     return Prover(workers), request.param
 
 

@@ -5,7 +5,7 @@ import gzip
 import io
 import lzma
 import tarfile
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 
 import zstandard
@@ -39,12 +39,13 @@ def binaries(data: bytes) -> Iterator[Region]:
         yield from macho.slices(file) if macho.is_universal(data[:8]) else [file]
 
 
-def check_patchable(data: bytes, definitions: list[bytes]) -> None:
+def check_patchable(data: bytes, inside: Sequence[Region], definitions: list[bytes]) -> None:
+    """`inside` are the binaries of `data`."""
     if data.startswith(b"PK"):
         raise RepairError(
             "a zip has checksums, and often a signature; unpack the library and retune that"
         )
-    holders = [each for each in binaries(data) if any(map(each.contains, definitions))]
+    holders = [each for each in inside if any(map(each.contains, definitions))]
     if not all(any(each.contains(text) for each in holders) for text in definitions):
         raise RepairError("its blob is written as a C array; compile that, and retune the result")
     if any(map(_is_signed, holders)):

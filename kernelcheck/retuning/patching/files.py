@@ -37,12 +37,11 @@ def retune_built(path: Path, request: Request, output: Path) -> RetuneReport:
     if not any(k.signature for m in modules.values() for p in m.programs for k in p.kernels):
         raise InputError(f"{path}: holds no TVM module with GPU kernels")
     data = path.read_bytes()
-    binaries = [
-        b for each in (data, *map(Path.read_bytes, hosts)) for b in containers.binaries(each)
-    ]
+    inside = list(containers.binaries(data))
+    binaries = inside + [b for each in hosts for b in containers.binaries(each.read_bytes())]
     try:
         failing = list(_failing_kernels(modules, faults(before), binaries))
-        outcomes = _settle(failing, data, request) if failing else []
+        outcomes = _settle(failing, data, inside, request) if failing else []
     except RepairError as error:
         names = " ".join(as_argument(device.name) for device in request.devices)
         raise RepairError(
@@ -109,14 +108,18 @@ def _arguments(failing: FailingKernel, binaries: Sequence[Region]) -> tuple[Argu
     return None
 
 
-def _settle(failing: Sequence[FailingKernel], data: bytes, request: Request) -> list[Outcome]:
+def _settle(
+    failing: Sequence[FailingKernel], data: bytes, inside: Sequence[Region], request: Request
+) -> list[Outcome]:
     """If one is sure to be refused, no time goes on the others."""
     if not (hopeless := [k for k in failing if k.why_it_cannot_run or k.why_no_source_helps]):
         if len({(k.definition, k.kernel) for k in failing}) > len({k.definition for k in failing}):
             raise RepairError(
                 "one kernel's source is launched in two ways; retune each module alone"
             )
-        containers.check_patchable(data, [(each.definition or "").encode() for each in failing])
+        containers.check_patchable(
+            data, inside, [(each.definition or "").encode() for each in failing]
+        )
     with started(request) as workers:
         repairer = repairer_for(request, BuildTarget(Api.OPENCL), workers)
         patcher = Patcher(repairer, [device.name for device in request.devices])

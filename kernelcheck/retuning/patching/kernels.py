@@ -168,7 +168,6 @@ class Patcher:
             yield from adviser.on_computation(computation)
         elif failing.arguments:
             yield f"its function takes {', '.join(map(str, failing.arguments))}"
-            if (
-                failing.why_it_cannot_run
-            ):  # Otherwise a guess is one that its numbers did not bear out.
+            # For one that could run, a guess is one that its numbers did not bear out.
+            if failing.why_it_cannot_run:
                 yield from adviser.on_shapes(failing.arguments)

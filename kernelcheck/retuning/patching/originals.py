@@ -1,7 +1,6 @@
 """Run a module's own kernel, to learn what it computes and to judge a replacement by."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from math import prod
 from typing import Any
@@ -19,7 +18,6 @@ from kernelcheck.retuning.patching.trials import planned_sizes, random_inputs
 from kernelcheck.retuning.proof import TOLERANCE
 from kernelcheck.retuning.samples import Arrays
 from kernelcheck.retuning.workers import Workers
-from kernelcheck.support.worker import WorkerError
 from kernelcheck.vocabulary.errors import RepairError, UsageError, install_command
 from kernelcheck.vocabulary.launches import Extent, KernelCall
 from kernelcheck.vocabulary.repairs import Proof
@@ -94,10 +92,7 @@ def _run(
     original: Original, definition: str, inputs: Arrays, workers: Workers
 ) -> tuple[Arrays, str]:
     """With the name of the device."""
-    devices = []
-    with suppress(WorkerError):
-        devices = workers.opencl.devices()
-    if not devices:
+    if not (devices := workers.opencl_devices()):
         raise UsageError(f"repairing a built module needs OpenCL: {install_command('opencl')}")
     buffers = tuple(range(len(inputs)))
     call = KernelCall(original.name, in_float32(definition), buffers, original.grid, original.block)
