@@ -38,11 +38,14 @@ def add_device_option(group: argparse._ActionsContainer) -> None:
     )
 
 
-def add_target_options(parser: argparse.ArgumentParser) -> None:
+def add_target_options(
+    parser: argparse.ArgumentParser, names: Iterable[str] = _TARGET_OPTIONS
+) -> None:
     group = parser.add_argument_group(
         "the target, for all devices; for one, --device NAME,KEY=VALUE"
     )
-    for name, (metavar, description) in _TARGET_OPTIONS.items():
+    for name in names:
+        metavar, description = _TARGET_OPTIONS[name]
         group.add_argument(f"--{name}", metavar=metavar, help=description)
 
 

@@ -8,13 +8,15 @@ from kernelcheck.cli.common import (
     add_config_options,
     add_device_option,
     add_format_option,
+    add_target_options,
     show,
-    with_fleets,
 )
 from kernelcheck.cli.progress import progress_bar
 from kernelcheck.vocabulary.errors import UsageError
 
 SUMMARY = "reschedule the functions that do not fit, prove the result and export it"
+
+_TARGET_OPTIONS = ("host", "cuda", "driver", "jetpack")
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -32,21 +34,32 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--output",
         required=True,
         metavar="PATH",
-        help="a library (.so), a .tar, IR (.json, .py), a log (.log), or a database's folder",
+        help="a library (.so, .dll, .dylib), a static archive (.a, .lib), a .tar, IR (.json, .py), "
+        "a log (.log), or a database's folder",
     )
     parser.add_argument(
         "--api",
         choices=("cuda", "opencl"),
         help="default: the input's own target, or else CUDA if every device has it",
     )
-    parser.add_argument("--host", help="the target's processor (x86_64, aarch64) or LLVM triple")
+    parser.add_argument(
+        "--cuda-source",
+        action="store_true",
+        help="keep CUDA as source, for TVM's Python to compile",
+    )
+    parser.add_argument(
+        "--system-lib-prefix",
+        metavar="PREFIX",
+        help="for a static archive or a .tar; default: net_ for libnet.a",
+    )
     parser.add_argument(
         "--input-shape",
         type=_named_shape,
         action="append",
         default=[],
         metavar="[NAME=]SHAPE",
-        help="of an ONNX model's input, such as data=1x3x224x224; repeat it for each",
+        help="of an ONNX model's input, such as data=1x3x224x224, or Nx3x224x224 to keep a size "
+        "open; repeat it for each",
     )
     parser.add_argument("--database", metavar="DIR", help="a MetaSchedule database to apply first")
     parser.add_argument(
@@ -58,6 +71,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--no-cache", action="store_true", help="neither use nor keep results")
     add_format_option(parser)
+    add_target_options(parser, _TARGET_OPTIONS)
     _configure_shapes(parser)
 
 
@@ -95,12 +109,27 @@ def _numbers(text: str) -> list[int]:
     return list(map(int, parts))
 
 
-def _named_shape(text: str) -> tuple[str, list[int]]:
+def _named_shape(text: str) -> tuple[str, list[int | str]]:
     name, _, shape = text.rpartition("=")
-    return name.strip(), _numbers(shape)
+    # A name may have an x of its own, so one separates only beside a number or a question mark.
+    parts = re.split(
+        r"\s*(?:[,\u00d7]|(?<=[\d?])[xX]|[xX](?=[\d?-]))\s*|\s+", shape.strip(" ()[],")
+    )
+    return name.strip(), [_size(part) for each in parts for part in _letters(each)]
 
 
-def _input_shapes(options: argparse.Namespace) -> dict[str, list[int]]:
+def _letters(text: str) -> list[str]:
+    """`HxW` is two sizes."""
+    return text.split("x") if re.fullmatch(r"[A-Z](?:x[A-Z])+", text) else [text]
+
+
+def _size(text: str) -> int | str:
+    if text in ("?", "-1", "None"):
+        return "?"
+    return text if text.isidentifier() else _numbers(text)[0]
+
+
+def _input_shapes(options: argparse.Namespace) -> dict[str, list[int | str]]:
     shapes = dict(options.input_shape)
     if len(shapes) < len(options.input_shape):
         raise UsageError("--input-shape is given twice for one input")
@@ -130,10 +159,12 @@ def execute(options: argparse.Namespace) -> Exit:
     with progress_bar("retuning", "function") as progress:
         report = retune(
             _source(options),
-            with_fleets(options, options.device),
+            options.device,
             options.output,
             api=options.api,
-            host=options.host,
+            cuda_source=options.cuda_source,
+            system_lib_prefix=options.system_lib_prefix,
+            config=options.config,
             input_shapes=_input_shapes(options),
             database=options.database,
             seed=options.seed,
@@ -141,6 +172,7 @@ def execute(options: argparse.Namespace) -> Exit:
             cache=not options.no_cache,
             progress=progress,
             **time_limit,
+            **{name: getattr(options, name) for name in _TARGET_OPTIONS},
         )
     show(retune_json(report) if options.format == "json" else [retune_text(report)])
     return Exit.FITS if report.is_complete else Exit.INCOMPLETE

@@ -77,3 +77,8 @@ def split_kernels(source: str, count: int) -> list[str]:
         without_spans(source, ((s.start, s.end) for s in spans if copy_of[s.name] != copy))
         for copy in range(len(totals))
     ]
+
+
+def definition_of(kernel: str, source: str) -> str | None:
+    texts = (source[span.start : span.end] for span in find_kernels(source) if span.name == kernel)
+    return next((text for text in texts if text.endswith("}")), None)

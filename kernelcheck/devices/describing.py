@@ -25,6 +25,7 @@ _EXTENSION = re.compile(r"cl_\w+", re.ASCII)
 _ADRENO_MODEL = re.compile(r"Adreno(?:\(TM\))? \d{3}")
 _AMD_TARGET = re.compile(r"gfx[0-9a-f]{3,4}")
 _MOBILE_GPU = re.compile(r"Adreno|Mali|^FD\d{3}")
+_MOBILE_HOSTS = ("aarch64-linux-android", "aarch64-linux-gnu")
 _TYPE = re.compile(r"GPU|CPU|ACCELERATOR|CUSTOM")
 # Source needs these without testing for them, and TVM's falls back on AMD's older names.
 _TYPE_EXTENSIONS = ("cl_khr_fp16", "cl_khr_fp64", "cl_amd_fp16", "cl_amd_fp64")
@@ -132,7 +133,9 @@ def _opencl_table(values: _Values) -> Table:
     base = _opencl_base(target[0] if target else title, facts["opencl_driver"])
     if base is None:
         table["absent_apis"] = ["cuda"] if target else ["cuda", "hip"] if _is_told(values) else []
-        table["opencl"]["driver_lowers_thread_limit"] = bool(_MOBILE_GPU.search(title)) or None
+        if _MOBILE_GPU.search(title):
+            table["opencl"]["driver_lowers_thread_limit"] = True
+            table["usual_hosts"] = [*_MOBILE_HOSTS]
     return table | {"extends": [base] if base else []}
 
 

@@ -128,6 +128,7 @@ _KEYS: _Schema = {
     "sources": _texts,
     "absent_apis": _apis,
     "host": lambda value: parse_host(_text(value)),
+    "usual_hosts": lambda value: tuple(map(parse_host, _texts(value))),
     **dict.fromkeys(("cuda_version", "driver_version", "jetpack"), _text),
     "cuda": {
         **_LIMIT_KEYS,
@@ -241,6 +242,7 @@ def _with_limits(name: str, profile: Profile) -> Device:
         hip=HipLimits(**profile["hip"]) if "hip" in profile else None,
         absent_apis=profile.get("absent_apis", frozenset()),
         host=profile.get("host"),
+        usual_hosts=profile.get("usual_hosts", ()),
         title=profile.get("title", name),
         sources=tuple(profile.get("sources", ())),
         facts=profile.get("facts", {}),

@@ -57,6 +57,7 @@ def _device(device: Device) -> dict[str, object]:
         "hip": hip and _limits(hip, (), architecture=hip.architecture),
         "absent_apis": sorted(device.absent_apis),
         "host": device.host and str(device.host),
+        "usual_hosts": [*map(str, device.usual_hosts)],
         "cuda_version": device.cuda_version,
         "facts": device.facts,
         "sources": device.sources,

@@ -50,7 +50,10 @@ def show_text(alone: Comparison, notes: Sequence[str]) -> str:
             for r in rows
         ]
     remarks = [f"It has no {api.label}." for api in Api if api in device.absent_apis]
-    remarks += [f"Its host is {device.host}."] if device.host else []
+    if device.host:
+        remarks.append(f"Its host is {device.host}.")
+    elif device.usual_hosts:
+        remarks.append(f"Its host is usually {' or '.join(map(str, device.usual_hosts))}.")
     if remarks or notes:
         lines += ["", wrapped(" ".join([*remarks, *notes]), width=_WIDTH)]
     if device.facts:

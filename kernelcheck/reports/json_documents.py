@@ -51,6 +51,9 @@ def retune_json(report: RetuneReport) -> Iterator[str]:
             "unchanged": report.unchanged,
             "from_database": report.from_database,
             "warnings": map(encode, map(_finding, report.warnings)),
+            "host": report.host,
+            "system_lib_prefix": report.system_lib_prefix,
+            "notes": report.notes,
         }
     )
 

@@ -11,6 +11,7 @@ _SPLITS = (
     "into rounds and steps."
 )
 _NOT_TIMED = "Tilings were chosen by a cost model, and not timed."
+_OF_A_SYSTEM_LIBRARY = 'Link all of it (--whole-archive). Its system-lib prefix is "{}".'
 _STRATEGY_NOTES = {
     Strategy.GENERIC: ["generic schedule: a thread for each output; it is safe, and may be slow"],
     Strategy.RECORDED: ["the fastest of the input's own records that fits"],
@@ -24,9 +25,13 @@ def retune_text(report: RetuneReport) -> str:
     sections += [wrapped(f"{f.severity}[{f.rule}] {f.message}") for f in report.warnings]
     if report.from_database:
         sections.append(f"The database scheduled {counted(len(report.from_database), 'function')}.")
+    sections += map(wrapped, report.notes)
+    if report.system_lib_prefix is not None:
+        sections.append(wrapped(_OF_A_SYSTEM_LIBRARY.format(report.system_lib_prefix)))
+    target = " on ".join(filter(None, [report.api.label, report.host]))
     subject = "It" if report.is_complete else "All that could be checked"
     summary = (
-        f"Wrote {report.output} for {report.api.label}: {counted(len(report.repairs), 'function')} "
+        f"Wrote {report.output} for {target}: {counted(len(report.repairs), 'function')} "
         f"repaired, {len(report.unchanged):,} unchanged. "
         f"{subject} fits {', '.join(report.devices)}."
     )

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from kernelcheck.compilers.session import Session
-from kernelcheck.devices.database import DeviceName, find_devices
+from kernelcheck.devices.database import DeviceName
 from kernelcheck.readers.autotvm.records import Log
 from kernelcheck.readers.meta_schedule import Database, read_database
 from kernelcheck.retuning import sources
@@ -22,14 +22,18 @@ from kernelcheck.retuning.request import (
     database_output,
     log_output,
     patched_output,
+    prefix_for,
 )
-from kernelcheck.retuning.targets import host_triple, parse_api
+from kernelcheck.retuning.targets import parse_api
+from kernelcheck.scanning.api import devices_for
+from kernelcheck.scanning.config import Config, load_policy
 from kernelcheck.support.cache import Cache, PassingCache
 from kernelcheck.support.files import check_output
 from kernelcheck.vocabulary.convolutions import Convolution
 from kernelcheck.vocabulary.devices import Device
 from kernelcheck.vocabulary.errors import UsageError, check_time_limit
 from kernelcheck.vocabulary.modules import Api
+from kernelcheck.vocabulary.policies import Policy
 from kernelcheck.vocabulary.repairs import Repair, RetuneReport
 
 DEFAULT_TIME_LIMIT_SECONDS = 600
@@ -42,36 +46,51 @@ def retune(
     *,
     api: str | None = None,
     host: str | None = None,
-    input_shapes: Mapping[str, Sequence[int]] | None = None,
+    input_shapes: Mapping[str, Sequence[int | str]] | None = None,
     database: str | os.PathLike[str] | None = None,
     seed: int = 0,
     measure: bool = False,
     time_limit_seconds: float = DEFAULT_TIME_LIMIT_SECONDS,
     cache: bool = True,
     progress: Callable[[int, int], None] | None = None,
+    cuda: str | None = None,
+    driver: str | None = None,
+    jetpack: str | None = None,
+    cuda_source: bool = False,
+    system_lib_prefix: str | None = None,
+    config: Config = False,
 ) -> RetuneReport:
     """Reschedule what does not fit `devices`, prove the result, and write it to `output`.
 
     `source` is a TVM IRModule or PrimFunc, a `Convolution`, or the path of IR as JSON or as
-    TVMScript (which is run) or of an ONNX model. `output` is then a library, a `.tar`, or IR as
-    `.json` or `.py`. With none, the report's `ir` holds the result. An AutoTVM log gives a log, a
-    `Convolution` can too, and a MetaSchedule database gives a database. A built module, whose
-    failing kernels are run, gives a patched copy.
+    TVMScript (which is run) or of an ONNX model. `output` is then a library, a static archive,
+    a `.tar`, or IR as `.json` or `.py`. With none, the report's `ir` holds the result. An AutoTVM
+    log gives a log, a `Convolution` can too, and a MetaSchedule database gives a database. A built
+    module, whose failing kernels are run, gives a patched copy.
 
     `api` is "cuda" or "opencl": by default the input's own target, or else CUDA if every device has
-    it. `host` is a processor or an LLVM triple. `input_shapes` are an ONNX model's, by name, and
-    `database` is MetaSchedule's, to apply first. With `measure`, the best few candidates are timed
-    on this machine's device. `time_limit_seconds` is for each step of TVM, a compiler or a driver,
-    and `progress` is told how many functions are done, and of how many.
+    it. `input_shapes` are an ONNX model's, by name, and a size given as text stays open. `database`
+    is MetaSchedule's, to apply first. With `measure`, the best few candidates are timed on this
+    machine's device. `time_limit_seconds` is for each step of TVM, a compiler or a driver, and
+    `progress` is told how many functions are done, and of how many.
+
+    `host` is a processor or an LLVM triple, by default the one that the devices come with. CUDA is
+    compiled for the driver that `cuda`, `driver` or `jetpack` gives, unless `cuda_source` keeps it
+    as source. `system_lib_prefix` is for a static archive. What is written is scanned, under the
+    settings that `config` names as for `scan`.
 
     Raises `RepairError` if no repair is found and proved, `InputError` for a bad input and
     `UsageError` for a bad request. In each case nothing is written.
     """
     path = Path(source) if isinstance(source, str | os.PathLike) else None
+    policy, destination = load_policy(config), None if output is None else Path(output)
     request = Request(
         input_name=f"<{type(source).__name__}>" if path is None else str(path),
-        devices=_devices(devices, host),
-        output=None if output is None else Path(output),
+        devices=_devices(devices, policy, host=host, cuda=cuda, driver=driver, jetpack=jetpack),
+        output=destination,
+        host=host,
+        keeps_cuda_source=cuda_source,
+        policy=policy,
         api=parse_api(api),
         seed=seed,
         measures=measure,
@@ -84,39 +103,55 @@ def retune(
     inputs = [path] if path else []
     is_to_a_log = request.output and request.output.suffix == LOG_SUFFIX
     if isinstance(given, Source) and not (isinstance(given, Convolution) and is_to_a_log):
-        request = replace(request, host_triple=host_triple(host, request.devices))
+        request = replace(request, system_lib_prefix=prefix_for(destination, system_lib_prefix))
         tuning = None if database is None else read_database(Path(database))
         return _retune_module(given, request, inputs, tuning)
     if database is not None:
         raise UsageError("a database is applied only to a model or to IR")
+    if cuda_source or system_lib_prefix is not None:
+        raise UsageError("CUDA source and a system-lib prefix are only for a module that is built")
     if isinstance(given, sources.BuiltModule):
         return _retune_built(given.path, request)
     return _retune_tuning(given, request, inputs)
 
 
-def _devices(names: DeviceName | Iterable[DeviceName], host: str | None) -> tuple[Device, ...]:
-    if devices := find_devices(names, {"host": host} if host else None):
+def _devices(
+    names: DeviceName | Iterable[DeviceName], policy: Policy, **settings: str | None
+) -> tuple[Device, ...]:
+    if devices := devices_for(
+        names, policy, **{key: value or None for key, value in settings.items()}
+    ):
         return devices
     raise UsageError("name at least one device, with --device")
 
 
-def _with_input_shapes(given: object, shapes: Mapping[str, Sequence[int]]) -> OnnxModel:
+def _with_input_shapes(given: object, shapes: Mapping[str, Sequence[int | str]]) -> OnnxModel:
     if not isinstance(given, OnnxModel):
         raise UsageError("input shapes are only for an ONNX model")
     try:
-        checked = {name: tuple(map(operator.index, shape)) for name, shape in shapes.items()}
+        checked = {name: tuple(map(_size, shape)) for name, shape in shapes.items()}
     except (TypeError, AttributeError):
-        raise UsageError(f"input shapes are whole numbers by name, not {shapes!r}") from None
-    if any(size < 1 for shape in checked.values() for size in shape):
+        raise UsageError(
+            f"input shapes are whole numbers, or names for open sizes, by input, not {shapes!r}"
+        ) from None
+    if any(isinstance(size, int) and size < 1 for shape in checked.values() for size in shape):
         raise UsageError("every size of an input is at least 1")
     return replace(given, input_shapes=checked)
+
+
+def _size(given: int | str) -> int | str:
+    if not isinstance(given, str):
+        return operator.index(given)
+    if not (given.isidentifier() or given == "?"):
+        raise TypeError
+    return given
 
 
 def _retune_module(
     source: Source, request: Request, inputs: list[Path], database: Database | None
 ) -> RetuneReport:
     if request.output:
-        check_module_output(request.output, request.host_triple)
+        check_module_output(request.output)
         check_output(request.output, [*inputs, *(database.files if database else ())])
     check_packages(*["onnx"] * isinstance(source, OnnxModel))
 
@@ -172,7 +207,7 @@ def tvm_pass(
     """
     request = Request(
         input_name="<IRModule>",
-        devices=_devices(devices, None),
+        devices=_devices(devices, Policy()),
         output=None,
         api=parse_api(api),
         session=Session(DEFAULT_TIME_LIMIT_SECONDS, Cache()),

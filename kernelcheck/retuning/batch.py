@@ -11,7 +11,7 @@ from kernelcheck.compilers.results import compiler_versions
 from kernelcheck.retuning.functions import Outcome, Repairer
 from kernelcheck.support.cache import PassingCache, code_version, key_of
 from kernelcheck.support.threads import as_finished, thread_count
-from kernelcheck.support.worker import WorkerError
+from kernelcheck.support.worker import UnexplainedError, WorkerError
 from kernelcheck.vocabulary.errors import KernelcheckError, RepairError
 from kernelcheck.vocabulary.modules import Api, CodeKind
 
@@ -34,6 +34,8 @@ def settle_all(
     """One that fails or crashes stops no other, so that a second run has only it left to do."""
     cache, terms = repairer.judge.workers.session.cache, terms_of(repairer)
 
+    errors: list[Exception] = []
+
     def settle(task: Task) -> Outcome | str:
         key = key_of(terms, task.name, contents=[task.content.encode()])
         if (stored := cache.load(key)) is not None:
@@ -41,6 +43,7 @@ def settle_all(
         try:
             outcome = task.work()
         except (RepairError, WorkerError) as error:
+            errors.append(error)
             return f"{task.name} was not repaired: {error}"
         cache.store(key, msgspec.to_builtins(outcome))
         return outcome
@@ -54,7 +57,9 @@ def settle_all(
         report(len(results), len(tasks))
     ordered = [results[number] for number in range(len(tasks))]
     if failures := [each for each in ordered if isinstance(each, str)]:
-        raise RepairError(_summary(failures, 0 if isinstance(cache, PassingCache) else len(tasks)))
+        remembered = 0 if isinstance(cache, PassingCache) else len(tasks)
+        cause = max(errors, key=lambda each: isinstance(each, UnexplainedError))
+        raise RepairError(_summary(failures, remembered)) from cause
     return [each for each in ordered if isinstance(each, Outcome)]
 
 
@@ -63,7 +68,14 @@ def terms_of(repairer: Repairer) -> object:
     judge = repairer.judge
     kind = CodeKind.OPENCL_SOURCE if judge.target.api is Api.OPENCL else CodeKind.TVM_CUDA_SOURCE
     timed_on = repairer.stopwatch and repairer.stopwatch.device
-    settings = (judge.input_name, judge.target, judge.devices, repairer.seed, timed_on)
+    settings = (
+        judge.input_name,
+        judge.target,
+        judge.devices,
+        judge.budgets,
+        repairer.seed,
+        timed_on,
+    )
     return (
         msgspec.json.encode(settings, order="deterministic"),
         code_version(*_DECIDING_PACKAGES),

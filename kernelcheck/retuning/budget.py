@@ -7,12 +7,13 @@ from math import log
 
 from kernelcheck.rules.occupancy import WARP_THREADS
 from kernelcheck.vocabulary.devices import LARGE_WORK_GROUP, Limits, OpenclLimits
-from kernelcheck.vocabulary.findings import Finding, Rule
+from kernelcheck.vocabulary.findings import Finding, Rule, is_of_shared_memory
 from kernelcheck.vocabulary.launches import Extent
 from kernelcheck.vocabulary.tilings import Tiling, Workload, grid, shared_bytes
 
-# A limit that is unknown prunes nothing here. The scan of the generated code reports it.
 _ANY = sys.maxsize
+# Where a profile lacks a limit the search keeps low, and the scan still reports the gap.
+_MODEST_SHARED_BYTES = 16 * 1024
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,7 @@ class Budget:
         budget = self
         for finding in findings:
             ratio = finding.limit / finding.used if finding.limit and finding.used else 0.5
-            if finding.rule is Rule.SHARED_MEMORY:
+            if is_of_shared_memory(finding):
                 most_bytes = int(shared_bytes(workload, tiling) * ratio)
                 budget = replace(budget, shared_bytes=min(budget.shared_bytes, most_bytes))
             elif _is_of_the_block(finding, tiling) and tiling.threads > WARP_THREADS:
@@ -63,15 +64,17 @@ def _is_of_the_block(finding: Finding, tiling: Tiling) -> bool:
         return tiling.threads > LARGE_WORK_GROUP
     # The limits for a block's registers and for a thread's share a rule, but differ in size.
     is_many_registers = finding.rule is Rule.REGISTERS and (finding.used or 0) > 255
-    return is_many_registers or finding.rule is Rule.THREADS_PER_BLOCK
+    is_its_budget = finding.needed == "threads_per_block"
+    return is_many_registers or is_its_budget or finding.rule is Rule.THREADS_PER_BLOCK
 
 
 def budget_of(devices: Sequence[Limits]) -> Budget:
-    threads = [limits.max_threads_per_block for limits in devices]
+    threads = [limits.max_threads_per_block or LARGE_WORK_GROUP for limits in devices]
+    sizes = (each.usable_shared_bytes for each in devices)
     if any(isinstance(each, OpenclLimits) and each.driver_lowers_thread_limit for each in devices):
         threads.append(LARGE_WORK_GROUP)
     return Budget(
-        shared_bytes=_least(limits.usable_shared_bytes for limits in devices),
+        shared_bytes=_least(_MODEST_SHARED_BYTES if size is None else size for size in sizes),
         threads=_least([*threads, Budget.threads]),
         block=_least_of_each([limits.max_block for limits in devices]),
         grid=_least_of_each([limits.max_grid for limits in devices]),

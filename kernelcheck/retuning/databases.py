@@ -44,7 +44,7 @@ def retune_database(database: Database, request: Request, output: Path) -> Retun
             raise InputError(f"{request.input_name}: has no valid record for a GPU")
         kind = contests[0].records[0].target_kind
         own_api = api_in_common(request.devices, next((a for a in Api if a == kind), None))
-        target = choose_target(request.devices, None, request.api, own_api)
+        target = choose_target(request.devices, request.api, own_api)
         repairer = repairer_for(request, target, workers)
         tasks = [Task(c.workload.name, repr(c), partial(_settle, c, repairer)) for c in contests]
         outcomes = settle_all(tasks, repairer, request.progress)
@@ -83,7 +83,7 @@ def _as_tvm_applies_it(
 def _settle(rivals: _Rivals, repairer: Repairer) -> Outcome:
     judge, workload = repairer.judge, rivals.workload
     before = _build(*_generated(workload, rivals.records[0], judge), judge)
-    if not before.obstacles:
+    if not before.causes:
         return Outcome()
     plain = judge.workers.tvm.recover(workload.plain_ir)
     recovered = Recovered(workload.plain_ir, plain.workload, _tiling(before.ir, judge))
@@ -91,7 +91,7 @@ def _settle(rivals: _Rivals, repairer: Repairer) -> Outcome:
     numbers = [each.line_number for each in rivals.records]
     for rank, record in enumerate(rivals.records[1:], 1):
         ir, code = _generated(workload, record, judge)
-        if _may_fit(code, judge) and not (build := _build(ir, code, judge)).obstacles:
+        if _may_fit(code, judge) and not (build := _build(ir, code, judge)).causes:
             is_runnable = '"Tensorize"' not in record.line
             proof = repairer.prover.prove(ir, workload.plain_ir) if is_runnable else _NOT_RUN
             repair = repair_of(failure, Candidate(_tiling(ir, judge), build), proof)

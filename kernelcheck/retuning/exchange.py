@@ -24,8 +24,8 @@ class Script(NamedTuple):
 @dataclass(frozen=True)
 class OnnxModel:
     path: str
-    input_shapes: Mapping[str, tuple[int, ...]]
-    """A model's only input may go by the empty name."""
+    input_shapes: Mapping[str, tuple[int | str, ...]]
+    """A model's only input may go by the empty name. A size that is text stays open."""
 
 
 Source = SavedIr | Script | Convolution | OnnxModel
@@ -58,6 +58,17 @@ class Prepared:
     target: BuildTarget
     functions: tuple[Function, ...]
     from_database: tuple[str, ...] = ()
+    own_host_triple: str | None = None
+
+
+@dataclass(frozen=True)
+class Exported:
+    """A built module, not yet linked."""
+
+    host_objects: Mapping[str, bytes]
+    blob: bytes
+    """All that the host code imports: the kernels, and a model's bytecode and weights."""
+    host_target: str
 
 
 @dataclass(frozen=True)
@@ -66,8 +77,7 @@ class Extract:
 
     ir: str
     functions: tuple[Function, ...]
-    has_calls: bool
-    """Some call others, and so are not among `functions`."""
+    """Without those that call others, or are called."""
     api: Api | None
 
 

@@ -1,5 +1,6 @@
 """Judge one function and, if it fails, repair it: recover, search, compile, time, prove."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -9,6 +10,8 @@ from kernelcheck.retuning.exchange import Function, Recovered
 from kernelcheck.retuning.judging import Build, Judge, check_repairable
 from kernelcheck.retuning.proof import Prover
 from kernelcheck.retuning.timing import Stopwatch
+from kernelcheck.support.worker import WorkerError
+from kernelcheck.vocabulary.errors import RepairError
 from kernelcheck.vocabulary.repairs import Proof, Repair, Strategy, Timing
 
 _TIMED_CANDIDATES = 6
@@ -49,10 +52,16 @@ class Repairer:
 
     def settle(self, function: Function) -> Outcome:
         before = self._as_tvm_builds_it(function)
-        if before and not before.obstacles:
-            return Outcome(None if function.is_scheduled else before.ir)
-        if before:
-            check_repairable(before.obstacles)
+        if before is None or before.obstacles:
+            return self._repaired(function, before)
+        if before.causes:
+            # It may well launch as it is, so one that cannot be repaired keeps its warning.
+            with suppress(RepairError, WorkerError):
+                return self._repaired(function, before)
+        return Outcome(None if function.is_scheduled else before.ir)
+
+    def _repaired(self, function: Function, before: Build | None) -> Outcome:
+        check_repairable(before.obstacles if before else ())
         recovered = self.judge.workers.tvm.recover(function.ir)
         chosen, timing = self.best(recovered)
         references = (recovered.plain_ir, function.ir) if function.is_scheduled else (function.ir,)
@@ -86,7 +95,7 @@ def repair_of(
     strategy = Strategy.TILED if chosen.tiling else Strategy.GENERIC
     return Repair(
         function=failure.name,
-        findings=before.obstacles if before else (),
+        findings=before.causes if before else (),
         strategy=strategy if chosen.spread else Strategy.RECORDED,
         before=describe(before.report, workload, failure.recovered.tiling) if before else None,
         after=describe(chosen.build.report, workload, chosen.tiling),

@@ -1,7 +1,7 @@
 """Generated code, put through the same compilers and rules as a scanned file."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from kernelcheck.readers.tvm.device_modules import opencl_programs
 from kernelcheck.retuning.exchange import BuildTarget, GeneratedCode
@@ -10,15 +10,18 @@ from kernelcheck.scanning.modules import scan_modules
 from kernelcheck.scanning.request import Request
 from kernelcheck.vocabulary.devices import Device, Limits
 from kernelcheck.vocabulary.errors import RepairError, UsageError
-from kernelcheck.vocabulary.findings import Finding, Rule, Severity
+from kernelcheck.vocabulary.findings import (
+    RULES_OF_A_SCHEDULE,
+    Finding,
+    Rule,
+    Severity,
+    is_fault,
+    is_risk,
+)
 from kernelcheck.vocabulary.modules import Api, CodeKind, Image, Kernel, Module, Program
 from kernelcheck.vocabulary.origins import Origin
+from kernelcheck.vocabulary.policies import Policy
 from kernelcheck.vocabulary.scans import ScanReport
-
-_RULES_OF_A_SCHEDULE = {
-    *(Rule.SHARED_MEMORY, Rule.THREADS_PER_BLOCK, Rule.BLOCK_SIZE, Rule.GRID_SIZE),
-    *(Rule.REGISTERS, Rule.PRIVATE_MEMORY),
-}
 
 
 @dataclass(frozen=True)
@@ -33,6 +36,11 @@ class Build:
         return obstacles(self.report)
 
     @property
+    def causes(self) -> tuple[Finding, ...]:
+        """All that is worth a repair."""
+        return (*self.obstacles, *filter(is_risk, self.report.findings))
+
+    @property
     def spills(self) -> tuple[Finding, ...]:
         return tuple(each for each in self.report.findings if each.rule is Rule.REGISTER_SPILL)
 
@@ -43,6 +51,7 @@ class Judge:
     target: BuildTarget
     devices: Sequence[Device]
     workers: Workers
+    budgets: Policy = field(default_factory=Policy)
 
     @property
     def limits(self) -> list[Limits]:
@@ -55,7 +64,7 @@ class Judge:
         return self.scan_module(Module(_programs(code, self.target.api)))
 
     def scan_module(self, module: Module) -> ScanReport:
-        request = Request(tuple(self.devices), session=self.workers.session)
+        request = Request(tuple(self.devices), policy=self.budgets, session=self.workers.session)
         return scan_modules({Origin(self.input_name): module}, request)
 
 
@@ -71,17 +80,16 @@ def _programs(code: GeneratedCode, api: Api) -> tuple[Program, ...]:
 
 
 def obstacles(report: ScanReport) -> tuple[Finding, ...]:
-    """All but the warnings that a launch survives. Shared memory that may overflow is repaired."""
-    return tuple(
-        finding
-        for finding in report.findings
-        if finding.severity is not Severity.WARNING or finding.rule is Rule.SHARED_MEMORY
-    )
+    """Its faults, and what could not be measured. A limit that a profile lacks stops no repair."""
+    return tuple(each for each in report.findings if is_fault(each) or _is_unmeasured(each))
+
+
+def _is_unmeasured(finding: Finding) -> bool:
+    return finding.severity is Severity.UNCHECKED and finding.used is None
 
 
 def faults(report: ScanReport) -> list[Finding]:
-    """The obstacles that are known, for an output that is allowed to stay incomplete."""
-    return [each for each in obstacles(report) if each.severity is not Severity.UNCHECKED]
+    return [each for each in report.findings if is_fault(each)]
 
 
 def check_checked(findings: Sequence[Finding]) -> None:
@@ -93,7 +101,7 @@ def check_checked(findings: Sequence[Finding]) -> None:
 def check_repairable(findings: Sequence[Finding]) -> None:
     for finding in findings:
         check_checked([finding])
-        if finding.rule not in _RULES_OF_A_SCHEDULE:
+        if finding.rule not in RULES_OF_A_SCHEDULE:
             raise RepairError(f"no schedule gets past [{finding.rule}] {finding.message}")
 
 

@@ -8,13 +8,13 @@ from functools import partial
 from pathlib import Path
 
 from kernelcheck.readers.autotvm.kernels import describe_damage, kernel_name
-from kernelcheck.readers.autotvm.records import Log, Record, applied, read_log, winners
+from kernelcheck.readers.autotvm.records import Log, Record, applied, winners
 from kernelcheck.readers.autotvm.templates import UnmodelledError, read_convolution
 from kernelcheck.retuning.batch import Task, settle_all
 from kernelcheck.retuning.functions import Outcome, Repairer
-from kernelcheck.retuning.judging import faults, refuse
 from kernelcheck.retuning.records import untiled_record
 from kernelcheck.retuning.request import Request
+from kernelcheck.retuning.rescan import rescan
 from kernelcheck.retuning.runs import repairer_for, report_of, started
 from kernelcheck.retuning.targets import choose_target
 from kernelcheck.retuning.templates import TemplateRepairer, api_of, scan_records
@@ -24,7 +24,7 @@ from kernelcheck.support.files import staged
 from kernelcheck.vocabulary.convolutions import Convolution
 from kernelcheck.vocabulary.devices import Device, Extensions, OpenclLimits
 from kernelcheck.vocabulary.errors import InputError
-from kernelcheck.vocabulary.findings import Finding
+from kernelcheck.vocabulary.findings import Finding, is_fault, is_risk
 from kernelcheck.vocabulary.modules import Api
 from kernelcheck.vocabulary.repairs import RetuneReport
 
@@ -87,7 +87,8 @@ def _vacancies(
 
 
 def _failing_lines(records: Sequence[Record], request: Request) -> set[int]:
-    return {each.line for each in faults(scan_records(records, request)) if each.line}
+    findings = scan_records(records, request).findings
+    return {each.line for each in findings if each.line and (is_fault(each) or is_risk(each))}
 
 
 def _is_ours_to_fill(vacancy: _Vacancy) -> bool:
@@ -124,9 +125,7 @@ def _repairer(record: Record, request: Request, workers: Workers) -> Repairer:
     wanted = (api for api in (api_of(record, request), *_BUILT_FOR) if api in _BUILT_FOR)
     api = request.api or next((a for a in wanted if any(d.limits(a) for d in devices)), Api.OPENCL)
     able = [device for device in devices if device.limits(api) and not request.api] or devices
-    return repairer_for(
-        replace(request, devices=devices), choose_target(able, None, api, None), workers
-    )
+    return repairer_for(replace(request, devices=devices), choose_target(able, api, None), workers)
 
 
 def _with_an_api_to_build_for(device: Device) -> Device:
@@ -162,9 +161,6 @@ def _rewritten(
 
 def _write(text: str, request: Request, output: Path) -> tuple[Finding, ...]:
     """Gives what a scan of it still has to say."""
-    records = [each for each in applied(read_log(text).records) if each.api]
-    report = scan_records(records, replace(request, input_name=str(output)))
-    refuse(faults(report))
     with staged(output) as draft:
         draft.write_bytes(text.encode(errors="surrogateescape"))
-    return report.findings
+        return rescan(draft, request).findings

@@ -1,53 +1,82 @@
 """Retune an ONNX model. Importing and building one take long, so those are cached as well."""
 
-from dataclasses import replace
+from bisect import bisect_left
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib.metadata import version
-from pathlib import Path
 
 import msgspec
 
 from kernelcheck.readers.meta_schedule import Database
 from kernelcheck.retuning.batch import blamed_on, terms_of
-from kernelcheck.retuning.exchange import OnnxModel, Prepared
-from kernelcheck.retuning.modules import prepare, repair
+from kernelcheck.retuning.exchange import BuildTarget, OnnxModel, Prepared
+from kernelcheck.retuning.modules import prepare, repair, repair_as_ir
 from kernelcheck.retuning.request import Request
 from kernelcheck.retuning.runs import repairer_for, started
+from kernelcheck.retuning.shipping import Unlinked, plan_shipping
 from kernelcheck.retuning.targets import choose_target
+from kernelcheck.retuning.workers import Workers
 from kernelcheck.support.cache import key_of
-from kernelcheck.support.files import staged
-from kernelcheck.vocabulary.errors import InputError
+from kernelcheck.support.worker import UnexplainedError, WorkerError
+from kernelcheck.vocabulary.errors import InputError, KernelcheckError, RepairError
 from kernelcheck.vocabulary.repairs import RetuneReport
 
 
 def retune_model(model: OnnxModel, request: Request, database: Database | None) -> RetuneReport:
-    cache, output = request.session.cache, request.output
-    target = choose_target(request.devices, request.host_triple, request.api, None)
+    cache = request.session.cache
+    target = choose_target(request.devices, request.api, None)
     with started(request) as workers:
+        shipping = plan_shipping(request, target) if request.is_to_be_built else None
         repairer = repairer_for(request, target, workers)
         with blamed_on(InputError, f"{request.input_name}: cannot be retuned"):
             digest = workers.tvm.model_digest(model)
         key = key_of(terms_of(repairer), model, database, digest, version("onnx"))
-        result_key = key_of(key, output and output.suffix)
-        if output and (stored := cache.load_bytes(result_key)):
-            return _written_again(stored, output)
+        objects_key = key_of(key, shipping and shipping.terms)
+        if shipping and (stored := cache.load_bytes(objects_key)):
+            return shipping.write(msgspec.msgpack.decode(stored, type=Unlinked))
 
-        if stored := cache.load_bytes(key):
-            prepared = msgspec.msgpack.decode(stored, type=Prepared)
-        else:
-            prepared = prepare(model, request, database, workers)
-            cache.store_bytes(key, msgspec.msgpack.encode(prepared))
-        report = repair(prepared, request, repairer)
-    if output:
-        cache.store_bytes(
-            result_key, msgspec.msgpack.encode((report, output.read_bytes(), output.stat().st_mode))
-        )
+        with _naming_the_operator(model, target, workers):
+            if stored := cache.load_bytes(key):
+                prepared = msgspec.msgpack.decode(stored, type=Prepared)
+            else:
+                prepared = prepare(model, request, database, workers)
+                cache.store_bytes(key, msgspec.msgpack.encode(prepared))
+            if shipping is None:
+                return repair_as_ir(prepared, request, repairer)
+            report, changed = repair(prepared, request, repairer)
+            unlinked = shipping.build(prepared.ir, changed, report, workers)
+        cache.store_bytes(objects_key, msgspec.msgpack.encode(unlinked))
         cache.remove(key)  # Both hold the weights.
-    return report
+        return shipping.write(unlinked)
 
 
-def _written_again(stored: bytes, output: Path) -> RetuneReport:
-    report, content, mode = msgspec.msgpack.decode(stored, type=tuple[RetuneReport, bytes, int])
-    with staged(output) as draft:
-        draft.write_bytes(content)
-        draft.chmod(mode)
-    return replace(report, output=str(output))
+@contextmanager
+def _naming_the_operator(model: OnnxModel, target: BuildTarget, workers: Workers) -> Iterator[None]:
+    """TVM's errors speak of its own functions and buffers, which a model's owner never saw."""
+    try:
+        yield
+    except KernelcheckError as error:
+        if not isinstance(error.__cause__, UnexplainedError):
+            raise
+        if not (operator := _first_unbuildable(model, target, workers)):
+            raise
+        raise type(error)(
+            f"TVM cannot build {operator} for {target.api.label}; take it out of the model, and "
+            f"do that step on the CPU\n{error}"
+        ) from error
+
+
+def _first_unbuildable(model: OnnxModel, target: BuildTarget, workers: Workers) -> str | None:
+    """By building ever shorter starts of the model, since fusion mixes operators up."""
+
+    def fails(count: int) -> bool:
+        try:
+            workers.tvm.build_start_of_model(model, count, target)
+        except (WorkerError, RepairError):
+            return True
+        return False
+
+    operators = workers.tvm.model_operators(model)
+    if not fails(len(operators)):
+        return None
+    return operators[bisect_left(range(1, len(operators)), True, key=fails)]

@@ -5,34 +5,38 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from kernelcheck.readers.inputs import read_module
 from kernelcheck.readers.meta_schedule import Database
 from kernelcheck.retuning.batch import Task, blamed_on, settle_all
 from kernelcheck.retuning.exchange import Prepared, Source
 from kernelcheck.retuning.functions import Repairer
-from kernelcheck.retuning.judging import Judge, clean, refuse
-from kernelcheck.retuning.request import IR_SUFFIX, SCRIPT_SUFFIX, Request
+from kernelcheck.retuning.hosts import host_triple
+from kernelcheck.retuning.judging import Judge, clean
+from kernelcheck.retuning.request import IR_SUFFIX, Request
 from kernelcheck.retuning.runs import repairer_for, report_of, started
+from kernelcheck.retuning.shipping import plan_shipping
 from kernelcheck.retuning.targets import choose_target
 from kernelcheck.retuning.workers import Workers
 from kernelcheck.support.files import staged
 from kernelcheck.vocabulary.errors import InputError, UsageError
-from kernelcheck.vocabulary.findings import Severity
 from kernelcheck.vocabulary.repairs import RetuneReport
-from kernelcheck.vocabulary.scans import ScanReport
 
 
 def retune_module(source: Source, request: Request, database: Database | None) -> RetuneReport:
     with started(request) as workers:
         prepared = prepare(source, request, database, workers)
-        return repair(prepared, request, repairer_for(request, prepared.target, workers))
+        repairer = repairer_for(request, prepared.target, workers)
+        if not request.is_to_be_built:
+            return repair_as_ir(prepared, request, repairer)
+        shipping = plan_shipping(request, prepared.target, prepared.own_host_triple)
+        report, changed = repair(prepared, request, repairer)
+        return shipping.write(shipping.build(prepared.ir, changed, report, workers))
 
 
 def prepare(
     source: Source, request: Request, database: Database | None, workers: Workers
 ) -> Prepared:
     with blamed_on(InputError, f"{request.input_name}: cannot be retuned"):
-        choose = partial(choose_target, request.devices, request.host_triple, request.api)
+        choose = partial(choose_target, request.devices, request.api)
         prepared = workers.tvm.prepare(source, choose, database)
     if not prepared.functions:
         raise InputError(f"{request.input_name}: has no function that runs on a GPU")
@@ -44,22 +48,31 @@ def prepare(
     return prepared
 
 
-def repair(prepared: Prepared, request: Request, repairer: Repairer) -> RetuneReport:
-    """The whole module is scanned once more, and only then moved into place."""
-    judge, output, ir = repairer.judge, request.output, None
+def repair(
+    prepared: Prepared, request: Request, repairer: Repairer
+) -> tuple[RetuneReport, Mapping[str, str]]:
+    """The report so far, and the IR of each function that changed."""
     tasks = [Task(f.name, repr(f), partial(repairer.settle, f)) for f in prepared.functions]
     outcomes = settle_all(tasks, repairer, request.progress)
     changed = {task.name: each.ir for task, each in zip(tasks, outcomes, strict=True) if each.ir}
+    report = report_of(request, prepared.target.api, tasks, outcomes, ())
+    return replace(report, from_database=prepared.from_database), changed
+
+
+def repair_as_ir(prepared: Prepared, request: Request, repairer: Repairer) -> RetuneReport:
+    """IR cannot be scanned, so the verdict is that on all the code which TVM generates from it."""
+    judge, output = repairer.judge, request.output
+    # Its builder chooses the host, so IR is given only one that is certain.
+    hosted = [device for device in request.devices if device.host]
+    triple = host_triple(hosted, request.host, own=prepared.own_host_triple) if hosted else None
+    report, changed = repair(prepared, request, repairer)
     with blamed_on(UsageError, f"{output or 'the module'}: was not built"):
-        if output and output.suffix not in (IR_SUFFIX, SCRIPT_SUFFIX):
-            scanned = _export(prepared.ir, changed, judge, output)
-        else:
-            ir = judge.workers.tvm.assemble(prepared.ir, changed, judge.target)
-            scanned = clean(judge.build(ir).report)
-            if output:
-                _write_ir(ir, judge, output)
-    report = report_of(request, judge.target.api, tasks, outcomes, scanned.findings)
-    return replace(report, from_database=prepared.from_database, ir=None if output else ir)
+        target = replace(judge.target, host_triple=triple)
+        ir = judge.workers.tvm.assemble(prepared.ir, changed, target)
+        findings = clean(judge.build(ir).report).findings
+        if output:
+            _write_ir(ir, judge, output)
+    return replace(report, warnings=findings, ir=None if output else ir)
 
 
 def _write_ir(ir: str, judge: Judge, output: Path) -> None:
@@ -68,12 +81,3 @@ def _write_ir(ir: str, judge: Judge, output: Path) -> None:
             draft.write_text(ir, encoding="utf-8")
         else:
             judge.workers.tvm.write_script(ir, draft)
-
-
-def _export(ir: str, changed: Mapping[str, str], judge: Judge, output: Path) -> ScanReport:
-    with staged(output) as draft:
-        report = clean(judge.scan(judge.workers.tvm.export(ir, changed, judge.target, draft)))
-        # Launches that cannot be read back from this host's code have just been judged from the IR.
-        exported = judge.scan_module(read_module(draft))
-        refuse([each for each in exported.findings if each.severity is Severity.ERROR])
-    return report

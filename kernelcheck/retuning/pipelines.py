@@ -45,9 +45,8 @@ def repair(
         tasks = [Task(f.name, repr(f), partial(repairer.settle, f)) for f in extract.functions]
         outcomes = settle_all(tasks, repairer, None)
         changed = {t.name: o.ir for t, o in zip(tasks, outcomes, strict=True) if o.ir}
-        if extract.has_calls:
-            whole = workers.tvm.assemble(extract.ir, changed, repairer.judge.target)
-            clean(_scan(whole, repairer.judge))
+        whole = workers.tvm.assemble(extract.ir, changed, repairer.judge.target)
+        check_checked(clean(_scan(whole, repairer.judge)).findings)
     for outcome in outcomes:
         if on_repair and outcome.repair:
             on_repair(outcome.repair)
@@ -55,7 +54,7 @@ def repair(
 
 
 def _repairer(request: Request, extract: Extract, workers: Workers) -> Repairer:
-    target = choose_target(request.devices, None, request.api, extract.api)
+    target = choose_target(request.devices, request.api, extract.api)
     return repairer_for(request, target, workers)
 
 

@@ -27,7 +27,7 @@ def started(request: Request) -> Iterator[Workers]:
 
 def repairer_for(request: Request, target: BuildTarget, workers: Workers) -> Repairer:
     devices = [device for device in request.devices if device.limits(target.api)]
-    judge = Judge(request.input_name, target, devices, workers)
+    judge = Judge(request.input_name, target, devices, workers, request.budgets)
     if not request.measures:
         return Repairer(judge, request.seed)
     device = timing_device(request.devices, target.api)

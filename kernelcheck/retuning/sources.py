@@ -2,8 +2,9 @@
 
 import json
 import sys
+from collections.abc import Mapping
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from kernelcheck.readers.archives.streams import compression_of
 from kernelcheck.readers.autotvm.records import Log, is_log, read_log
@@ -73,9 +74,25 @@ def _saved_ir(path: Path, text: str) -> SavedIr:
         ) from error
     if "nodes" not in document:
         raise InputError(f"{path}: is JSON but not TVM IR; {_HELP}")
+    if "root_index" not in document and (version := tvm_version_of(document)):
+        raise InputError(f"{path}: {describe_other_release(version, '0.27')}")
     if "root_index" not in document:
         raise InputError(f"{path}: is a graph, or the IR of a TVM before 0.27; {_HELP}")
     return SavedIr(text)
+
+
+def tvm_version_of(document: Mapping[str, Any]) -> str | None:
+    """Of the release that saved some IR. Older ones keep it under `attrs`."""
+    notes = document.get("metadata") or document.get("attrs")
+    version = notes.get("tvm_version") if isinstance(notes, dict) else None
+    return version[:40] if isinstance(version, str) else None
+
+
+def describe_other_release(theirs: str, ours: str) -> str:
+    return (
+        f"it is IR that TVM {theirs} saved, which TVM {ours} does not read; save it again with "
+        f"{ours}, or give retune its ONNX model, its tuning log or the built module"
+    )
 
 
 def in_memory(given: object) -> Given:

@@ -1,52 +1,18 @@
-"""Which API and which host to build for."""
+"""Which API to build for, and within which limits."""
 
-import platform
-import re
 from collections.abc import Sequence
 
 from kernelcheck.devices.targets import targets_for
 from kernelcheck.retuning.exchange import BuildTarget
 from kernelcheck.vocabulary.devices import Device
 from kernelcheck.vocabulary.errors import UsageError
-from kernelcheck.vocabulary.hosts import ELF, Host, parse_host
 from kernelcheck.vocabulary.modules import Api
-
-_TRIPLE = re.compile(r"\w+(-[\w.]+){2,3}")
-_HARD_FLOAT_ARM = "armv7-linux-gnueabihf"
 
 
 def parse_api(name: str | None) -> Api | None:
     if name is not None and name not in (Api.CUDA, Api.OPENCL):
         raise UsageError(f"unknown API {name!r}; it is cuda or opencl")
     return Api(name) if name else None
-
-
-def host_triple(name: str | None, devices: Sequence[Device]) -> str | None:
-    """The triple named, or else that of the host which the devices have, as a Jetson does."""
-    if name is not None and _TRIPLE.fullmatch(name):
-        return name
-    fixed = {device.host: device.name for device in devices if device.host}
-    if len({(host.processor, host.system or "linux") for host in fixed}) > 1:
-        hosts = ", ".join(f"{device} has {host}" for host, device in fixed.items())
-        raise UsageError(f"a module has one host, but {hosts}; build one for each")
-    return next(map(_triple, fixed), None)
-
-
-def _triple(host: Host) -> str:
-    return _HARD_FLOAT_ARM if host in (Host("arm"), Host("arm", "linux")) else host.triple
-
-
-def is_native(triple: str) -> bool:
-    try:
-        here, wanted = parse_host(f"{platform.machine()}-{platform.system()}"), parse_host(triple)
-    except ValueError:
-        return False
-    return here == wanted
-
-
-def can_link(triple: str) -> bool:
-    """Libraries of other formats need their system's own files to link against."""
-    return is_native(triple) or parse_host(triple).file_format == ELF
 
 
 def api_in_common(devices: Sequence[Device], tuned_for: Api | None) -> Api | None:
@@ -56,7 +22,7 @@ def api_in_common(devices: Sequence[Device], tuned_for: Api | None) -> Api | Non
 
 
 def choose_target(
-    devices: Sequence[Device], triple: str | None, asked: Api | None, declared: Api | None
+    devices: Sequence[Device], asked: Api | None, declared: Api | None
 ) -> BuildTarget:
     """The API asked for, or the input's own, or CUDA if every device has it, or OpenCL."""
     api = asked or declared or (Api.CUDA if all(d.cuda for d in devices) else Api.OPENCL)
@@ -70,4 +36,4 @@ def choose_target(
         raise UsageError("building for CUDA needs cuda.architecture in every device's profile")
     limits = next(each.tvm_options for each in targets_for(devices) if each.api is api)
     # The oldest, so that TVM uses no instruction that one of the devices lacks.
-    return BuildTarget(api, min(architectures) if api is Api.CUDA else None, triple, limits)
+    return BuildTarget(api, min(architectures) if api is Api.CUDA else None, limits=limits)

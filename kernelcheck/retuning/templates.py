@@ -37,7 +37,9 @@ def api_of(record: Record, request: Request) -> Api:
 
 def scan_records(records: Sequence[Record], request: Request) -> ScanReport:
     module = Module(tuple(program_of(each, api_of(each, request)) for each in records))
-    return scan_modules({Origin(request.input_name): module}, ScanRequest(request.devices))
+    return scan_modules(
+        {Origin(request.input_name): module}, ScanRequest(request.devices, policy=request.budgets)
+    )
 
 
 @dataclass(frozen=True)

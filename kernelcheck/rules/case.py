@@ -7,11 +7,9 @@ from functools import cached_property
 from kernelcheck.vocabulary.architecture import Architecture
 from kernelcheck.vocabulary.devices import Limits
 from kernelcheck.vocabulary.findings import (
-    RETUNE_THE_INPUT,
     Problem,
     Rule,
     Severity,
-    as_argument,
     describe_excess,
 )
 from kernelcheck.vocabulary.launches import OPEN_LAUNCH, Launch, Unfixed
@@ -56,26 +54,6 @@ class Case:
     @property
     def threads_word(self) -> str:
         return "work-items" if self.api is Api.OPENCL else "threads"
-
-    @property
-    def can_be_patched(self) -> bool:
-        """Only its source can be replaced in the built file, so its launch must already fit."""
-        if self.code_kind is not CodeKind.OPENCL_SOURCE or not self.kernel.signature:
-            return False
-        launch, *others = self.launches
-        is_constant = all(isinstance(size, int) for size in launch.sizes)
-        fits = launch.least_threads <= (self.limits.max_threads_per_block or 0)
-        return is_constant and fits and not others
-
-    def or_retune(self, remedy: str) -> str:
-        """Machine code that TVM does not list is unlikely to be TVM's."""
-        if self.code_kind is CodeKind.TILING:
-            return RETUNE_THE_INPUT
-        if self.api is Api.HIP or (self.code_kind is CodeKind.CUBIN and not self.kernel.signature):
-            return remedy
-        device = as_argument(self.device_name)
-        command = f"kernelcheck retune IR.json --device {device} --api {self.api} --output fixed.so"
-        return f"{remedy}; for a TVM convolution, {command}"
 
 
 def unknown_limit(case: Case, rule: Rule, key: str, used: int) -> Problem:

@@ -5,7 +5,7 @@ from collections.abc import Collection, Container, Iterator
 
 from kernelcheck.vocabulary.components import component_of, library_stem
 from kernelcheck.vocabulary.findings import Problem, Rule, Severity
-from kernelcheck.vocabulary.hosts import NARROWER_PROCESSORS, Host, HostObject, Linkage
+from kernelcheck.vocabulary.hosts import Host, HostObject, Linkage
 from kernelcheck.vocabulary.releases import JetpackRelease, version_numbers
 
 _NUMBERED_VERSION = re.compile(r"(\w+?)_([0-9]{1,9}(?:\.[0-9]{1,9})*)")
@@ -26,11 +26,21 @@ def wrong_host(codes: Collection[HostObject], host: Host) -> Problem:
         f"build it for the target, in TVM with a host such as llvm's mtriple {host.triple}, "
         "or load it on the machine that it was built for"
     )
-    narrower = host._replace(processor=NARROWER_PROCESSORS.get(host.processor, ""))
-    if any(code.is_executable and runs_on(code, narrower) for code in codes):
+    if any(code.is_executable and runs_on(code, host.narrower) for code in codes):
         reason += ", and as a program of its own it runs where the system supports 32-bit code"
         return Problem(Rule.HOST_ARCHITECTURE, Severity.WARNING, reason, remedy)
     return Problem(Rule.HOST_ARCHITECTURE, Severity.ERROR, reason, remedy)
+
+
+def unusual_host(codes: Collection[HostObject], usual: Host) -> Problem:
+    built = " and ".join(dict.fromkeys(map(str, codes)))
+    return Problem(
+        Rule.HOST_ARCHITECTURE,
+        Severity.WARNING,
+        f"it is {built}, and this GPU usually comes with {usual}",
+        f"build it with a host such as llvm's mtriple {usual.triple}; if this build is meant, as "
+        "for testing, say so with --host",
+    )
 
 
 def missing_versions(

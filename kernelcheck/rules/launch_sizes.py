@@ -11,7 +11,7 @@ from kernelcheck.vocabulary.modules import Api
 
 def check_launch_is_known(case: Case, launch: Launch) -> Iterator[Problem]:
     parts = {
-        "grid": launch.grid,
+        "grid": launch.grid if _has_a_grid_limit(case) else (),
         case.block_word: launch.block,
         "dynamic shared memory": (launch.dynamic_shared_bytes,),
     }
@@ -25,6 +25,11 @@ def check_launch_is_known(case: Case, launch: Launch) -> Iterator[Problem]:
         )
 
 
+def _has_a_grid_limit(case: Case) -> bool:
+    """OpenCL sets none on the number of work-groups, so there a profile without one has no gap."""
+    return case.api is not Api.OPENCL or case.limits.max_grid is not None
+
+
 def thread_limit(case: Case) -> int | None:
     limits = case.limits
     if isinstance(limits, OpenclLimits) and case.usage.required_block:
@@ -34,7 +39,7 @@ def thread_limit(case: Case) -> int | None:
 
 def check_threads(case: Case, launch: Launch) -> Iterator[Problem]:
     threads, limit = case.least_threads(launch), thread_limit(case)
-    remedy = case.or_retune(f"use a smaller {case.block_word}")
+    remedy = f"use a smaller {case.block_word}"
     launched = _describe_block(case, launch)
     if limit is None and threads > 1:
         yield unknown_limit(case, Rule.THREADS_PER_BLOCK, "max_threads_per_block", threads)
@@ -76,7 +81,7 @@ def check_driver_limit(case: Case, launch: Launch) -> Iterator[Problem]:
         Rule.THREADS_PER_BLOCK,
         Severity.ERROR,
         f"{_describe_block(case, launch)}, but the driver allows this kernel {allowed:,}",
-        case.or_retune(f"use a smaller {case.block_word}"),
+        f"use a smaller {case.block_word}",
         used=threads,
         limit=allowed,
     )
@@ -118,21 +123,20 @@ def check_block(case: Case, launch: Launch) -> Iterator[Problem]:
         return
     for axis, size, limit in zip("xyz", launch.block, case.limits.max_block, strict=True):
         if isinstance(size, int) and size > limit:
-            remedy = case.or_retune(f"move {case.threads_word} to another axis, or use fewer")
+            remedy = f"move {case.threads_word} to another axis, or use fewer"
             yield _past_axis(Rule.BLOCK_SIZE, case.block_word, axis, size, limit, remedy)
 
 
 def check_grid(case: Case, launch: Launch) -> Iterator[Problem]:
     if case.limits.max_grid is None:
         largest = max((size for size in launch.grid if isinstance(size, int)), default=1)
-        # OpenCL sets no limit on the number of work-groups, so there the absence is no gap.
-        if case.api is not Api.OPENCL and (largest > 1 or Unfixed.SYMBOLIC in launch.grid):
+        if _has_a_grid_limit(case) and (largest > 1 or Unfixed.SYMBOLIC in launch.grid):
             yield unknown_limit(case, Rule.GRID_SIZE, "max_grid", largest)
         return
     remedy = "bind that loop to blockIdx.x, or give each block more work"
     for axis, size, limit in zip("xyz", launch.grid, case.limits.max_grid, strict=True):
         if isinstance(size, int) and size > limit:
-            yield _past_axis(Rule.GRID_SIZE, "grid", axis, size, limit, case.or_retune(remedy))
+            yield _past_axis(Rule.GRID_SIZE, "grid", axis, size, limit, remedy)
         elif size is Unfixed.SYMBOLIC and axis != "x":
             reason = f"its grid in {axis} depends on a tensor's shape, and fails past {limit:,}"
             remedy_or_bound = f"if shapes can grow that far, {remedy}"

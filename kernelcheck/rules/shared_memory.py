@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator
 from kernelcheck.rules.case import Case, unknown_limit
 from kernelcheck.vocabulary.devices import CudaLimits, OpenclLimits
 from kernelcheck.vocabulary.findings import (
-    RETUNE_THE_INPUT,
     Contribution,
     Problem,
     Rule,
@@ -137,9 +136,7 @@ def _overflow(
         Rule.SHARED_MEMORY,
         severity,
         f"{reason}; {why}" if why else reason,
-        f"{_SHRINK}; for a convolution, dense or matmul, {RETUNE_THE_INPUT}"
-        if case.can_be_patched
-        else case.or_retune(f"{_SHRINK} or fewer pipeline stages"),
+        _SHRINK if case.kernel.signature else f"{_SHRINK} or fewer pipeline stages",
         used=used,
         limit=limit,
         breakdown=tuple(sorted(parts, key=lambda part: -part.size_bytes)),

@@ -9,6 +9,7 @@ from typing import cast
 
 from kernelcheck.compilers.session import DEFAULT_TIME_LIMIT_SECONDS, Session
 from kernelcheck.devices.database import LOCAL, DeviceName, find_devices
+from kernelcheck.readers.containers import Modules
 from kernelcheck.readers.inputs import Input, is_single_input, read_inputs
 from kernelcheck.readers.unpacking import Wanted
 from kernelcheck.scanning.config import Config, device_names, load_policy
@@ -16,8 +17,11 @@ from kernelcheck.scanning.modules import scan_modules
 from kernelcheck.scanning.plans import needed_images
 from kernelcheck.scanning.request import Defines, PathName, Request, check_preprocessing
 from kernelcheck.scanning.selection import Selection, given_launch
+from kernelcheck.scanning.suggestions import with_suggestions
 from kernelcheck.support.cache import Cache
+from kernelcheck.vocabulary.devices import Device
 from kernelcheck.vocabulary.errors import UsageError, check_time_limit
+from kernelcheck.vocabulary.policies import Policy
 from kernelcheck.vocabulary.scans import ScanReport
 
 
@@ -67,15 +71,10 @@ def scan(
     or of no known kind.
     """
     given = {"host": host, "cuda": cuda, "driver": driver, "jetpack": jetpack, "sysroot": sysroot}
-    settings = {key: str(value) for key, value in given.items() if value is not None}
     policy = load_policy(config)
-    targets = find_devices(device_names(policy, devices), settings)
+    targets = devices_for(devices, policy, **given)
     if live and not any(device.local_numbers for device in targets):
-        targets += find_devices(LOCAL, settings)
-    if any(device.sysroot for device in targets):
-        from kernelcheck.scanning.sysroot_host import with_sysroots_host
-
-        targets = tuple(map(with_sysroots_host, targets))
+        targets += devices_for(LOCAL, policy, **given)
     request = Request(
         devices=targets,
         is_live=live,
@@ -114,10 +113,30 @@ def _earlier(baseline: Input | ScanReport, request: Request) -> object:
 
 
 def _scan(inputs: Sequence[Input], request: Request) -> ScanReport:
+    modules = read_for(inputs, request)
+    report = scan_modules(modules, request)
+    return report if request.is_a_baseline else with_suggestions(report, modules, request)
+
+
+def read_for(inputs: Sequence[Input], request: Request) -> Modules:
     wanted = Wanted(
         partial(needed_images, devices=request.devices),
         is_to_be_judged=bool(request.devices),
         keeps_machine_code=request.is_live,
-        identifies_hosts=any(device.has_surroundings for device in request.devices),
+        identifies_hosts=any(each.has_surroundings or each.usual_hosts for each in request.devices),
     )
-    return scan_modules(read_inputs(inputs, wanted, request.session.cache), request)
+    return read_inputs(inputs, wanted, request.session.cache)
+
+
+def devices_for(
+    names: DeviceName | Iterable[DeviceName], policy: Policy, **given: PathName | None
+) -> tuple[Device, ...]:
+    """`given` are the settings that hold for all, such as `host`."""
+    settings = {key: str(value) for key, value in given.items() if value is not None}
+    devices = find_devices(device_names(policy, names), settings)
+    if not any(device.sysroot for device in devices):
+        return devices
+
+    from kernelcheck.scanning.sysroot_host import with_sysroots_host
+
+    return tuple(map(with_sysroots_host, devices))

@@ -1,21 +1,17 @@
 """From what was said of each program to the findings of the whole scan."""
 
-import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from pathlib import PurePath
 
 from kernelcheck.rules.images import judge_alternatives
 from kernelcheck.scanning.programs import Outcome, Remark
 from kernelcheck.scanning.request import Request
 from kernelcheck.support.names import readable_names
 from kernelcheck.vocabulary.findings import (
-    RETUNE_THE_INPUT,
     Finding,
     Problem,
     Rule,
     Severity,
-    as_argument,
 )
 from kernelcheck.vocabulary.modules import Module, Program
 from kernelcheck.vocabulary.origins import Origin
@@ -27,9 +23,6 @@ _NO_GPU_CODE = Problem(
     "leave it out; but for the host half of a TVM export (lib0.o) name its devc file too, and for "
     "a binary that is only for a CPU give --host",
 )
-
-_LATER_KERNEL = re.compile(r"_kernel_?[1-9]\d*$")
-_PATCHED_ARCHIVES = (".tar", ".tgz", ".tar.gz", ".a", ".lib")
 
 _Placed = tuple[Origin, Remark]
 
@@ -47,6 +40,12 @@ def collect_findings(
         problems, passed_over = check_hosts(modules, device)
         placed = [(o, r) for o, r in placed if r.device_name != device.name or o not in passed_over]
         placed += [(origin, Remark(problem, device.name)) for origin, problem in problems]
+    for device in (
+        each for each in request.devices if each.usual_hosts and not each.has_surroundings
+    ):
+        from kernelcheck.scanning.hosts import check_usual_hosts
+
+        placed += [(o, Remark(p, device.name)) for o, p in check_usual_hosts(modules, device)]
     readable = readable_names(r.problem.kernel for _, r in placed if r.problem.kernel)
     # Each of a library's fatbins can have the very same thing said of it.
     findings = [_finding(origin, remark, readable) for origin, remark in dict.fromkeys(placed)]
@@ -105,24 +104,8 @@ def _finding(origin: Origin, remark: Remark, readable: Mapping[str, str]) -> Fin
         limit=problem.limit,
         axis=problem.axis,
         reason=problem.reason,
-        remedy=_completed(problem, origin, remark.device_name),
+        remedy=problem.remedy,
         breakdown=problem.breakdown,
         needed=problem.needed,
         line=problem.line,
     )
-
-
-def _completed(problem: Problem, origin: Origin, device_name: str | None) -> str:
-    remedy = problem.remedy
-    if not (remedy.endswith(RETUNE_THE_INPUT) and device_name):
-        return remedy
-    if _LATER_KERNEL.search(problem.kernel or ""):  # Only a function's one kernel is replaced.
-        return remedy.partition(";")[0]
-    name, start = origin.input, remedy.removesuffix(RETUNE_THE_INPUT)
-    if name.startswith("<"):  # It was given in memory.
-        name = "FILE"
-    elif origin.members and not name.endswith(_PATCHED_ARCHIVES):
-        name, start = origin.members[0], f"{start}once it is unpacked, "
-    output = f"fixed{''.join(PurePath(name).suffixes[-2 if '.tar.' in name else -1 :])}"
-    words = (as_argument(each) for each in (name, device_name, output))
-    return start + "kernelcheck retune {} --device {} --output {}".format(*words)

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
-from kernelcheck.rules.hosts import check_against_jetpack, runs_on, wrong_host
+from kernelcheck.rules.hosts import check_against_jetpack, runs_on, unusual_host, wrong_host
 from kernelcheck.scanning.abis import Abis, place_of
 from kernelcheck.scanning.libraries import components_on, library_problems
 from kernelcheck.scanning.loader import Loader
@@ -50,6 +50,22 @@ def check_hosts(
     except OSError as error:
         raise InputError(f"{error.filename}: {error.strerror}") from error
     return problems, passed_over
+
+
+def check_usual_hosts(
+    modules: Mapping[Origin, Module], device: Device
+) -> Iterator[tuple[Origin, Problem]]:
+    """A guess at the host passes over no file, and speaks only of those that hold kernels."""
+    hosts = [each for host in device.usual_hosts for each in (host, host.narrower)]
+    suiting = {
+        origin
+        for origin, module in modules.items()
+        if any(runs_on(code, host) for code in module.hosts for host in hosts)
+    }
+    roles = {place_of(origin).role for origin in suiting}
+    for origin, module in modules.items():
+        if module.programs and module.hosts and place_of(origin).role not in roles:
+            yield origin.binary, unusual_host(module.hosts, hosts[0])
 
 
 def _unjudged(codes: _Codes) -> list[tuple[Origin, Problem]]:

@@ -116,7 +116,9 @@ def _limits_checked(plans: Sequence[Plan], devices: Sequence[Device]) -> tuple[R
         return LIMITS_OF_A_TILING
     has_libraries = all(device.sysroot for device in devices)
     optional = {
-        Rule.HOST_ARCHITECTURE: all(device.host for device in devices),
+        Rule.HOST_ARCHITECTURE: all(
+            each.host or (each.usual_hosts and not each.sysroot) for each in devices
+        ),
         Rule.PTX_VERSION: all(device.cuda_version for device in devices if device.cuda),
         Rule.MISSING_LIBRARY: has_libraries,
         Rule.SYMBOL_VERSION: has_libraries,

@@ -89,10 +89,18 @@ class Cache:
             Path(draft.name).replace(path)
             _remove_unused(path.parent)
 
+    def folder_for(self, tool: str) -> Path | None:
+        """For a program that keeps a cache of its own. None if there is none to write to."""
+        folder = _cache_folder().absolute() / f"kernelcheck-{tool}"
+        with suppress(OSError):
+            if self.is_enabled:
+                folder.mkdir(parents=True, exist_ok=True)
+                return folder if os.access(folder, os.W_OK) else None
+        return None
+
     def _path(self, key: str) -> Path:
         # In folders of our own, since old files there are removed and the user's may be shared.
-        folder = os.environ.get(FOLDER_VARIABLE) or user_folder("cache")
-        return Path(folder, "kernelcheck-results", key[:2], key[2:])
+        return _cache_folder() / "kernelcheck-results" / key[:2] / key[2:]
 
 
 class PassingCache(Cache):
@@ -102,6 +110,9 @@ class PassingCache(Cache):
         super().__init__()
         self._bodies: dict[str, bytes] = {}
 
+    def folder_for(self, tool: str) -> None:  # noqa: ARG002
+        return None
+
     def remove(self, key: str) -> None:
         self._bodies.pop(key, None)
 
@@ -110,6 +121,10 @@ class PassingCache(Cache):
 
     def store_bytes(self, key: str, body: bytes) -> None:
         self._bodies[key] = body
+
+
+def _cache_folder() -> Path:
+    return Path(os.environ.get(FOLDER_VARIABLE) or user_folder("cache"))
 
 
 def _checksum(key: str, body: bytes) -> bytes:

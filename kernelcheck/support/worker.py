@@ -30,6 +30,10 @@ class WorkerError(Exception):
     """The worker crashed, ran out of time, or raised something that is not a `KernelcheckError`."""
 
 
+class UnexplainedError(WorkerError):
+    """A crash, or a library's own exception: nothing of ours has put it in the user's words."""
+
+
 def timed_out(time_limit_seconds: float) -> WorkerError:
     return WorkerError(f"it did not finish in {time_limit_seconds:g} s")
 
@@ -60,7 +64,7 @@ class Worker:
         if reply is _CLOSED:
             cause = process.describe_exit()
             self.stop()
-            raise WorkerError(cause)
+            raise UnexplainedError(cause)
         result, error = reply
         if error is not None:
             raise error
@@ -147,7 +151,7 @@ def _answer(function: str, arguments: tuple[object, ...]) -> tuple[object, Excep
     except (KernelcheckError, WorkerError) as error:
         return None, error
     except Exception as error:  # noqa: BLE001
-        failure = WorkerError(summarise(error))
+        failure = UnexplainedError(summarise(error))
         failure.add_note(traceback.format_exc())
         return None, failure
 

@@ -112,6 +112,8 @@ class Device:
     absent_apis: frozenset[Api] = frozenset()
     """APIs that the device is known not to offer. Merely having no limits for one is unknown."""
     host: Host | None = None
+    usual_hosts: tuple[Host, ...] = ()
+    """Those that its GPU comes with, the commonest first. A `host` overrules them."""
     cuda_version: str | None = None
     """The newest that its driver supports."""
     driver_version: str | None = None

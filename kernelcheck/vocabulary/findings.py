@@ -8,9 +8,6 @@ from typing import Any, NamedTuple
 
 from kernelcheck.vocabulary.origins import describe_place
 
-RETUNE_THE_INPUT = "kernelcheck retune INPUT"
-"""A rule knows no file names. A remedy that ends with this is completed in its finding."""
-
 
 class Rule(StrEnum):
     SHARED_MEMORY = "shared-memory"
@@ -32,6 +29,12 @@ class Rule(StrEnum):
     BUDGET = "budget"
     UNSUPPORTED = "unsupported"
     UNREADABLE = "unreadable"
+
+
+RULES_OF_A_SCHEDULE = frozenset(
+    (Rule.SHARED_MEMORY, Rule.THREADS_PER_BLOCK, Rule.BLOCK_SIZE, Rule.GRID_SIZE)
+) | {Rule.REGISTERS, Rule.PRIVATE_MEMORY, Rule.BUDGET}
+"""What another schedule of the same computation can get past."""
 
 
 class Severity(StrEnum):
@@ -127,6 +130,17 @@ class Finding:
         return f"{subject}{on_device}: {self.reason}"
 
 
+def is_fault(finding: Finding) -> bool:
+    """An error, or shared memory that may overflow, which a launch would not survive."""
+    is_warning = finding.severity is Severity.WARNING
+    return finding.severity is Severity.ERROR or (is_warning and finding.rule is Rule.SHARED_MEMORY)
+
+
+def is_risk(finding: Finding) -> bool:
+    """A work-group that a mobile driver may refuse. It is repaired wherever it can be."""
+    return finding.severity is Severity.WARNING and finding.rule is Rule.THREADS_PER_BLOCK
+
+
 def describe_excess(used_bytes: int, limit_bytes: int, what: str, verb: str = "needs") -> str:
     """Word an overflow in hex, as compilers print it, and in decimal, as people read it."""
     return (
@@ -140,3 +154,8 @@ def as_argument(word: str) -> str:
     if re.search(r"""["$`!]""", word):
         return shlex.quote(word)
     return word if re.fullmatch(r"[\w./:,=+@-]+", word) else f'"{word}"'
+
+
+def is_of_shared_memory(finding: Finding) -> bool:
+    is_its_budget = finding.rule is Rule.BUDGET and finding.needed == "shared_bytes"
+    return is_its_budget or finding.rule is Rule.SHARED_MEMORY

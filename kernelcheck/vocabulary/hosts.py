@@ -33,6 +33,7 @@ _TRIPLE_ENDS = {
     "windows": "pc-windows-msvc",
     "macos": "apple-darwin",
 }
+_ARM_ABIS = {"linux": "eabihf", "android": "eabi"}
 _ELF_MACHINES = {
     (3, 32): "x86", (62, 64): "x86_64", (40, 32): "arm", (183, 64): "aarch64", (21, 64): "ppc64",
     (243, 32): "riscv32", (243, 64): "riscv64", (22, 64): "s390x", (258, 64): "loongarch64",
@@ -54,8 +55,14 @@ class Host(NamedTuple):
 
     @property
     def triple(self) -> str:
-        processor = _IN_TRIPLES.get(self.processor, self.processor)
-        return f"{processor}-{_TRIPLE_ENDS[self.system or 'linux']}"
+        processor, system = _IN_TRIPLES.get(self.processor, self.processor), self.system or "linux"
+        abi = _ARM_ABIS.get(system, "") if self.processor == "arm" else ""
+        return f"{processor}-{_TRIPLE_ENDS[system]}{abi}"
+
+    @property
+    def narrower(self) -> "Host":
+        """With the 32-bit processor whose code it can also run, if there is one."""
+        return self._replace(processor=NARROWER_PROCESSORS.get(self.processor, self.processor))
 
     def __str__(self) -> str:
         return " ".join(filter(None, self))

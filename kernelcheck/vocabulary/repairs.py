@@ -77,11 +77,17 @@ class RetuneReport:
     unchanged: tuple[str, ...]
     """The functions that fitted already."""
     warnings: tuple[Finding, ...]
-    """Risks that remain in the output, and a log's records that could not be checked."""
+    """What a scan of the output still says: risks, and what it could not check."""
     from_database: tuple[str, ...] = ()
     """The functions that took their schedule from the database given, before any repair."""
     ir: str | None = field(default=None, repr=False)
     """With no `output`, the result as text for `tvm.ir.load_json`."""
+    host: str | None = None
+    """The LLVM triple that it was built for. None where nothing was built, as for a log."""
+    system_lib_prefix: str | None = None
+    """What a program that links it asks TVM's system library for."""
+    notes: tuple[str, ...] = ()
+    """What else its deployer has to know, such as which CUDA code it holds."""
 
     @property
     def is_complete(self) -> bool:

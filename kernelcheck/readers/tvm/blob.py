@@ -8,10 +8,12 @@ Builds taken between releases mix layouts and symbol names, so the layout is tol
 """
 
 import re
+from collections.abc import Callable
 
 from kernelcheck.readers import gaps
 from kernelcheck.readers.binary import Cursor, DamagedError, Region
 from kernelcheck.readers.tvm import device_modules, host_modules
+from kernelcheck.readers.tvm.function_info import read_kernels
 from kernelcheck.readers.tvm.search import search_device_modules
 from kernelcheck.vocabulary.modules import Module
 
@@ -110,3 +112,27 @@ def _search_past(kind: str, cursor: Cursor) -> Module:
         "for kernels and some may have been missed",
         "compare the kernels listed with those that the build should hold",
     )
+
+
+def with_cuda_compiled(blob: bytes, compile_: Callable[[str], bytes]) -> bytes:
+    """A blob that TVM 0.27 has just made, with a fatbin in place of each CUDA module's source."""
+    cursor = Cursor(body := blob_body(Region.of(blob)))
+    row_count = cursor.array(8).size // 8
+    cursor.array(8)
+    pieces, copied = [], 0
+    for _ in range(row_count - 1):
+        if (kind := _read_kind(cursor)) == _HOST_CODE:
+            continue
+        start, payload = cursor.position, Cursor(cursor.string())
+        if kind == "cuda" and payload.name() == "cuda":
+            kernels_start = payload.position
+            read_kernels(payload, has_extra_tags=True)
+            kernels = payload.region.peek(payload.position - kernels_start, kernels_start)
+            new = _sized(b"fatbin") + kernels + _sized(compile_(payload.string().text()))
+            pieces += [body.peek(start - copied, copied), _sized(new)]
+            copied = cursor.position
+    return _sized(b"".join([*pieces, body.part(copied).read()]))
+
+
+def _sized(content: bytes) -> bytes:
+    return len(content).to_bytes(8, "little") + content

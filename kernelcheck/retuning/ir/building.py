@@ -9,7 +9,9 @@ from tvm import tirx
 
 from kernelcheck.readers.launches.signatures import sized_tags, to_launch
 from kernelcheck.retuning.exchange import BuildTarget, GeneratedCode, HostCall, Tensor
-from kernelcheck.retuning.ir.nodes import Node, constant, find_all
+from kernelcheck.retuning.ir.host_loops import PIPELINE, launches_in
+from kernelcheck.retuning.ir.nodes import Node, constant, find_all, is_buffer, substitute, variables
+from kernelcheck.vocabulary.hosts import parse_host
 from kernelcheck.vocabulary.launches import Signature, Size, Unfixed
 from kernelcheck.vocabulary.modules import Api
 
@@ -24,18 +26,40 @@ def gpu_target(function: Node) -> Node | None:
     return target if target is not None and "gpu" in target.keys else None
 
 
+def _declared_target(module: Node) -> Node | None:
+    return next(filter(None, map(gpu_target, primitive_functions(module).values())), None)
+
+
+def own_host_triple(module: Node) -> str | None:
+    declared = _declared_target(module)
+    triple = declared and declared.host and declared.host.attrs.get("mtriple")
+    return str(triple) if triple else None
+
+
 def tvm_target(module: Node, wanted: BuildTarget) -> Node:
     """What the IR asks for, as far as that agrees with `wanted`."""
-    declared = next(filter(None, map(gpu_target, primitive_functions(module).values())), None)
+    declared = _declared_target(module)
     is_same_api = declared is not None and declared.kind.name == wanted.api
     options = dict(declared.export()) if declared and is_same_api else {"kind": str(wanted.api)}
     options.pop("host", None)
     options.pop("tag", None)
     if wanted.api is Api.CUDA:
         options["arch"] = str(wanted.architecture)
-    if wanted.host_triple:
-        return tvm.target.Target(options, host={"kind": "llvm", "mtriple": wanted.host_triple})
+    if wanted.host_triple and wanted.host_triple != own_host_triple(module):
+        return tvm.target.Target(options, host=_llvm_host(wanted.host_triple))
     return tvm.target.Target(options, host=(declared and declared.host) or "llvm")
+
+
+def _llvm_host(triple: str) -> dict[str, object]:
+    """TVM does not take the calling convention from the triple, and a linker insists on it."""
+    abis: dict[str, dict[str, object]] = {
+        "arm": {"mfloat-abi": "hard", "mattr": ["+vfp3d16"]}
+        if triple.endswith("hf")
+        else {"mfloat-abi": "soft"},
+        "riscv64": {"mabi": "lp64d", "mattr": ["+m", "+a", "+f", "+d", "+c"]},
+        "riscv32": {"mabi": "ilp32d", "mattr": ["+m", "+a", "+f", "+d", "+c"]},
+    }
+    return {"kind": "llvm", "mtriple": triple, **abis.get(parse_host(triple).processor, {})}
 
 
 def retargeted(module: Node, target: Node) -> Node:
@@ -43,7 +67,21 @@ def retargeted(module: Node, target: Node) -> Node:
     for name, function in primitive_functions(module).items():
         if gpu_target(function) is not None:
             result[name] = function.with_attr("target", target)
+        if target.kind.name == Api.OPENCL:
+            result[name] = _with_static_shared_memory(result[name])
     return result
+
+
+def _with_static_shared_memory(function: Node) -> Node:
+    """For OpenCL, TVM makes `shared.dyn` a private array, which gives wrong numbers in silence."""
+    static = {
+        buffer: tirx.decl_buffer(
+            buffer.shape, buffer.dtype, buffer.name, scope="shared", layout=None
+        )
+        for buffer in filter(is_buffer, variables(function))
+        if buffer.scope() == "shared.dyn"
+    }
+    return substitute(function, static) if static else function
 
 
 def has_relax(module: Node) -> bool:
@@ -54,9 +92,9 @@ def _build(module: Node, wanted: BuildTarget) -> Node:
     target = tvm_target(module, wanted)
     module = retargeted(module, target)
     if not has_relax(module):
-        return tirx.build(module, target)
+        return tirx.build(module, target, PIPELINE)
     # The pipeline that only lowers. The default one for a GPU would also schedule and fuse.
-    return tvm.compile(module, target, relax_pipeline="default_build").mod
+    return tvm.compile(module, target, relax_pipeline="default_build", tir_pipeline=PIPELINE).mod
 
 
 def build(module: Node, wanted: BuildTarget) -> tuple[Node, GeneratedCode]:
@@ -79,7 +117,7 @@ def build(module: Node, wanted: BuildTarget) -> tuple[Node, GeneratedCode]:
                 tuple(constant(n) or 0 for n in buffer.shape), str(buffer.dtype), is_written=True
             )
             for host in hosts.values()
-            if _launches(host)
+            if launches_in(host.body)
             for buffer in _intermediates(host)
         ),
         shared_bytes=max(map(_shared_bytes, hosts.values()), default=0),
@@ -101,11 +139,6 @@ def _device_sources(module: Node, api: Api) -> Iterator[str]:
         yield from _device_sources(imported, api)
 
 
-def _launches(host: Node) -> list[Node]:
-    calls = find_all(host.body, tvm.ir.Call)
-    return [call for call in calls if isinstance(call.attrs, tirx.CallFFIKernelAttr)]
-
-
 def _intermediates(host: Node) -> list[Node]:
     return [allocation.buffer for allocation in find_all(host.body, tirx.AllocBuffer)]
 
@@ -116,7 +149,7 @@ def _calls(host: Node) -> Iterator[HostCall]:
         if (position := _position(view.data, positions)) is not None:
             positions[view.buffer] = position
 
-    for launch in _launches(host):
+    for launch in launches_in(host.body):
         tags = tuple(str(tag) for tag in launch.attrs.launch_params)
         kernel, *arguments = launch.args
         signature = Signature(len(arguments) - len(sized_tags(tags)), tags)

@@ -7,7 +7,7 @@ from tvm import te, tirx
 
 from kernelcheck.retuning.ir.nodes import Node
 from kernelcheck.retuning.patching.identifying import Computation
-from kernelcheck.retuning.patching.products import Product
+from kernelcheck.vocabulary.products import Product
 from kernelcheck.vocabulary.tails import Leaf, Parameter, Total, evaluate
 
 _OPERATORS: dict[str, Callable[..., Node]] = {

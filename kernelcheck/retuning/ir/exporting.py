@@ -1,14 +1,15 @@
-"""Write a module as IR, as a script, or built."""
+"""Write a module as IR, as a script, or as objects."""
 
-import subprocess
-import sys
+import tempfile
 from pathlib import Path
 
+import tvm
 import tvm_ffi
 
+from kernelcheck.retuning.exchange import Exported
+from kernelcheck.retuning.ir.building import has_relax, primitive_functions
 from kernelcheck.retuning.ir.loading import run_script
 from kernelcheck.retuning.ir.nodes import Node
-from kernelcheck.retuning.targets import is_native
 from kernelcheck.support.worker import WorkerError
 
 _SCRIPT_IMPORTS = """import tvm
@@ -32,14 +33,30 @@ def write_script(module: Node, path: Path) -> None:
     path.write_text(text, encoding="utf-8")
 
 
-def write_built(built: Node, host_triple: str | None, path: Path) -> None:
-    is_cross_linked = path.suffix != ".tar" and host_triple and not is_native(host_triple)
-    built.export_library(str(path), fcompile=_link_elf if is_cross_linked else None)
+def as_system_library(module: Node, prefix: str) -> Node:
+    """Its functions register themselves in one table for the whole program, under the prefix."""
+    result = module.clone().with_attr("system_lib_prefix", prefix)
+    for name, function in primitive_functions(module).items():
+        if "global_symbol" in function.attrs and not has_relax(module):  # Relax adds it itself.
+            result[name] = function.with_attr(
+                "global_symbol", prefix + function.attrs["global_symbol"]
+            )
+    return result
 
 
-def _link_elf(output: str, objects: list[str]) -> None:
-    """It needs no sysroot: whatever the objects lack is in the process that loads them."""
-    command = [sys.executable, "-m", "ziglang", "ld.lld", "-shared", "-o", output, *objects]
-    run = subprocess.run(command, capture_output=True, text=True, check=False)
-    if run.returncode:
-        raise WorkerError(f"lld did not link it: {' '.join(run.stderr.split())[:300]}")
+def exported(built: Node, host: Node) -> Exported:
+    blob = tvm.get_global_func("runtime.ModulePackImportsToTensor")(built).numpy().tobytes()
+
+    def keep_host_objects(_: str, paths: list[str]) -> dict[str, bytes]:
+        return {Path(each).name: Path(each).read_bytes() for each in paths if each}
+
+    objects = built.export_library("", fcompile=keep_host_objects, fpack_imports=lambda *_: "")
+    return Exported(objects, blob, str(host))
+
+
+def blob_object(blob: bytes, host_target: str, system_lib_prefix: str | None) -> bytes:
+    pack = tvm.get_global_func("codegen.codegen_blob")
+    packed = pack(blob, system_lib_prefix is not None, host_target, system_lib_prefix or "")
+    with tempfile.TemporaryDirectory(prefix="kernelcheck-") as folder:
+        packed.write_to_file(str(path := Path(folder, "devc.o")))
+        return path.read_bytes()

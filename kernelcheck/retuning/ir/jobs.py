@@ -14,6 +14,7 @@ from tvm import s_tir
 from kernelcheck.readers.meta_schedule import Database
 from kernelcheck.retuning.exchange import (
     BuildTarget,
+    Exported,
     GeneratedCode,
     OnnxModel,
     Prepared,
@@ -80,13 +81,35 @@ class Jobs:
                 legal, database.workloads, lines, preparing.with_limits(target)
             )
         module = preparing.with_names_fit_for_c(loading.finished(source, module))
-        return Prepared(_save(module), target, (*preparing.gpu_functions(module),), (*tuned,))
+        functions, host = preparing.gpu_functions(module), building.own_host_triple(module)
+        return Prepared(_save(module), target, (*functions,), (*tuned,), host)
 
     @staticmethod
     def model_digest(model: OnnxModel) -> str:
         from kernelcheck.retuning.ir.onnx_models import digest_of
 
         return digest_of(model)
+
+    @staticmethod
+    def model_operators(model: OnnxModel) -> list[str]:
+        from kernelcheck.retuning.ir.onnx_models import operators_of
+
+        return operators_of(model)
+
+    @staticmethod
+    def build_start_of_model(model: OnnxModel, operator_count: int, target: BuildTarget) -> None:
+        """Raises whatever TVM does, if it cannot build that many of the model's first operators."""
+        from kernelcheck.retuning.ir.onnx_models import start_of
+
+        module = preparing.legalised(start_of(model, operator_count), target)
+        module = preparing.with_names_fit_for_c(module)
+        schedules = {
+            each.name: Jobs.default_schedule(each.ir, target)
+            or Jobs.schedule(Jobs.recover(each.ir).plain_ir, None, Spread(1, 1))
+            for each in preparing.gpu_functions(module)
+            if not each.is_scheduled
+        }
+        building.build(_assembled(_save(module), schedules, target), target)
 
     @staticmethod
     def plain_convolution(convolution: Convolution) -> str:
@@ -170,13 +193,17 @@ class Jobs:
 
     @staticmethod
     def export(
-        ir: str, functions: Mapping[str, str], target: BuildTarget, path: Path
-    ) -> GeneratedCode:
+        ir: str, functions: Mapping[str, str], target: BuildTarget, system_lib_prefix: str | None
+    ) -> Exported:
         module = _assembled(ir, functions, target)
-        built, code = building.build(module, target)
+        if system_lib_prefix is not None:
+            module = exporting.as_system_library(module, system_lib_prefix)
         host = building.tvm_target(module, target).host
-        exporting.write_built(built, host.attrs.get("mtriple"), path)
-        return code
+        return exporting.exported(building.build(module, target)[0], host)
+
+    @staticmethod
+    def blob_object(blob: bytes, host_target: str, system_lib_prefix: str | None) -> bytes:
+        return exporting.blob_object(blob, host_target, system_lib_prefix)
 
     @staticmethod
     def write_script(ir: str, path: Path) -> None:

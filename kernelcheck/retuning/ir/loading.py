@@ -1,5 +1,6 @@
 """From what the user gave to an IRModule."""
 
+import json
 import runpy
 import tempfile
 import traceback
@@ -14,6 +15,7 @@ from tvm.script import tirx as script_tirx
 from kernelcheck.retuning.exchange import OnnxModel, SavedIr, Script, Source
 from kernelcheck.retuning.ir.convolution import plain_convolution
 from kernelcheck.retuning.ir.nodes import Node
+from kernelcheck.retuning.sources import describe_other_release, tvm_version_of
 from kernelcheck.support.worker import WorkerError, summarise
 from kernelcheck.vocabulary.convolutions import Convolution
 
@@ -42,10 +44,20 @@ def finished(source: Source, form: Node) -> Node:
 
 def _load(source: SavedIr | Script | Convolution) -> Node:
     if isinstance(source, SavedIr):
-        return as_module(tvm.ir.load_json(source.text))
+        return as_module(_load_saved(source.text))
     if isinstance(source, Script):
         return run_script(source.text)
     return tvm.IRModule({"conv": plain_convolution(source).with_attr("global_symbol", "conv")})
+
+
+def _load_saved(text: str) -> Node:
+    try:
+        return tvm.ir.load_json(text)
+    except Exception:
+        theirs = tvm_version_of(json.loads(text))
+        if theirs and theirs.split(".")[:2] != tvm.__version__.split(".")[:2]:
+            raise WorkerError(describe_other_release(theirs, tvm.__version__)) from None
+        raise
 
 
 def as_module(root: Node) -> Node:

@@ -56,4 +56,4 @@ def _extract(module: Node) -> Extract:
         api = preparing.declared_api(module, tvm.target.Target.current(allow_none=True))
     except WorkerError as error:
         raise UsageError(f"the module cannot be checked: {error}") from None
-    return Extract(tvm.ir.save_json(tvm.IRModule(kept)), tuple(functions), bool(called), api)
+    return Extract(tvm.ir.save_json(tvm.IRModule(kept)), tuple(functions), api)

@@ -1,20 +1,20 @@
-"""Reach the binaries inside a file, and change bytes in them without moving any others."""
+"""Change bytes in the binaries inside a file, without moving any others."""
 
 import bz2
 import gzip
 import io
 import lzma
 import tarfile
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from functools import partial
+from pathlib import Path
 
 import zstandard
 
 from kernelcheck.readers.allowance import Allowance
-from kernelcheck.readers.archives.members import Member, list_members
 from kernelcheck.readers.archives.streams import compression_of, decompress
-from kernelcheck.readers.binary import Region
-from kernelcheck.readers.hosts import macho, pe
+from kernelcheck.readers.binaries import binaries_in
+from kernelcheck.readers.binary import DamagedError, Region
 from kernelcheck.readers.scratch import Scratch
 from kernelcheck.vocabulary.errors import RepairError
 
@@ -24,41 +24,6 @@ _COMPRESSORS: dict[str, Callable[[bytes], bytes]] = {
     "xz": lzma.compress,
     "zstd": zstandard.compress,
 }
-
-
-def binaries(data: bytes) -> Iterator[Region]:
-    """For a file that has been scanned, and so is within the limits on archives."""
-    file = Region.of(data)
-    if compression_of(file):
-        yield from binaries(_decompressed(data))
-    elif (members := list_members(file, Allowance())) is not None:
-        for member in (each for each in members if isinstance(each, Member)):
-            with Scratch() as scratch:
-                yield from binaries(member.open(scratch).read())
-    else:
-        yield from macho.slices(file) if macho.is_universal(data[:8]) else [file]
-
-
-def check_patchable(data: bytes, inside: Sequence[Region], definitions: list[bytes]) -> None:
-    """`inside` are the binaries of `data`."""
-    if data.startswith(b"PK"):
-        raise RepairError(
-            "a zip has checksums, and often a signature; unpack the library and retune that"
-        )
-    holders = [each for each in inside if any(map(each.contains, definitions))]
-    if not all(any(each.contains(text) for each in holders) for text in definitions):
-        raise RepairError("its blob is written as a C array; compile that, and retune the result")
-    if any(map(_is_signed, holders)):
-        raise RepairError(
-            "it is signed, and any change would void that; remove the signature (signtool remove, "
-            "codesign --remove-signature), retune it, and sign the result"
-        )
-
-
-def _is_signed(file: Region) -> bool:
-    if macho.is_image(file.peek(4)):
-        return macho.is_signed(file)
-    return pe.is_image(file) and pe.is_signed(file)
 
 
 def patched(data: bytes, replacements: Mapping[bytes, bytes]) -> bytes:
@@ -72,6 +37,15 @@ def patched(data: bytes, replacements: Mapping[bytes, bytes]) -> bytes:
     for old, new in replacements.items():
         data = data.replace(old, new)
     return data
+
+
+def check_whole(path: Path) -> None:
+    """Open every layer with its own library, which checks each length and checksum."""
+    try:
+        with Scratch() as scratch:
+            binaries_in(path, scratch)
+    except DamagedError as error:
+        raise RepairError(f"the patched copy does not open again: {error}") from None
 
 
 def _decompressed(data: bytes) -> bytes:

@@ -7,15 +7,15 @@ which parameter is which tensor is only another view of the same numbers.
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import combinations, permutations, product
+from itertools import permutations, product
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from kernelcheck.retuning.patching.products import Operands, Product, Shape, products_of
 from kernelcheck.retuning.patching.trials import Part, Values, shown_by, tail_at
 from kernelcheck.vocabulary.errors import RepairError
+from kernelcheck.vocabulary.products import Product, Roles, Shape, broadcasts, products_of
 from kernelcheck.vocabulary.tails import Outline, Parameter, Total
 from kernelcheck.vocabulary.tilings import Operand
 
@@ -31,14 +31,6 @@ class Run(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Roles:
-    """Which shapes the sum takes, and those that are left for the tail."""
-
-    operands: Operands
-    rest: tuple[Shape, ...]
-
-
-@dataclass(frozen=True)
 class Computation:
     product: Product
     outline: Outline
@@ -46,19 +38,6 @@ class Computation:
     """The positions of the data and the weight among the kernel's parameters."""
     extras: Mapping[int, Shape]
     """For each parameter that the tail reads, a shape that broadcasts to the output's."""
-
-
-def possible_roles(shapes: Sequence[Shape], element_bytes: int) -> list[Roles]:
-    """TVM passes the output last, and usually the data and the weight first."""
-    order = [len(shapes) - 1, *range(len(shapes) - 1)]
-    found: dict[Roles, None] = {}
-    for output in order:
-        for data, weight in permutations((n for n in range(len(shapes)) if n != output), 2):
-            operands = Operands(shapes[data], shapes[weight], shapes[output], element_bytes)
-            rest = [shape for n, shape in enumerate(shapes) if n not in (data, weight, output)]
-            if all(_broadcasts(shape, operands.output) for shape in rest):
-                found[Roles(operands, tuple(sorted(rest)))] = None
-    return [roles for roles in found if next(products_of(roles.operands), None)]
 
 
 def identify(outline: Outline, roles: Sequence[Roles], runs: Sequence[Run]) -> Computation:
@@ -101,19 +80,9 @@ def _extras(outline: Outline, roles: Roles, pair: tuple[int, int]) -> Iterator[d
         return
     for order in dict.fromkeys(permutations(roles.rest)):
         shapes = dict(zip(others, order, strict=True)) | own
-        options = [_broadcasts(shapes[each], roles.operands.output) for each in outline.extras]
+        options = [broadcasts(shapes[each], roles.operands.output) for each in outline.extras]
         for chosen in product(*options):
             yield dict(zip(outline.extras, chosen, strict=True))
-
-
-def _broadcasts(shape: Shape, output: Shape) -> list[Shape]:
-    """Each way to lay its sizes along the output's axes, in order."""
-    sizes = [size for size in shape if size != 1]
-    return [
-        tuple(size if axis in axes else 1 for axis, size in enumerate(output))
-        for axes in combinations(range(len(output)), len(sizes))
-        if [output[axis] for axis in axes] == sizes
-    ]
 
 
 class _Sample:

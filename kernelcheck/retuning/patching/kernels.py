@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from kernelcheck.readers.tvm.arguments import Argument
 from kernelcheck.retuning.accounts import describe, splits_of
 from kernelcheck.retuning.budget import budget_of
 from kernelcheck.retuning.cost import gpu_of
@@ -12,68 +11,13 @@ from kernelcheck.retuning.judging import check_checked, faults
 from kernelcheck.retuning.patching import advice, originals, texts
 from kernelcheck.retuning.patching.identifying import Computation
 from kernelcheck.retuning.patching.tilings import tilings_for
+from kernelcheck.scanning.patchable import FailingKernel
 from kernelcheck.support.worker import WorkerError
 from kernelcheck.vocabulary.errors import RepairError
-from kernelcheck.vocabulary.findings import Finding, Rule
-from kernelcheck.vocabulary.launches import as_extent
-from kernelcheck.vocabulary.modules import Api, CodeKind, Kernel, Module, Program
+from kernelcheck.vocabulary.modules import Api, Module, Program
 from kernelcheck.vocabulary.repairs import Repair, Strategy
 from kernelcheck.vocabulary.scans import ScanReport
 from kernelcheck.vocabulary.tilings import Tiling, shared_bytes
-
-_OF_THE_LAUNCH = (Rule.THREADS_PER_BLOCK, Rule.BLOCK_SIZE, Rule.GRID_SIZE)
-
-
-@dataclass(frozen=True)
-class FailingKernel:
-    """A kernel that fails, and all that its file says of it."""
-
-    kernel: Kernel
-    program: Program
-    findings: tuple[Finding, ...]
-    arguments: tuple[Argument, ...] | None
-    kernels_in_function: int
-
-    @property
-    def place(self) -> str:
-        return " in ".join(filter(None, [self.kernel.name, self.findings[0].member]))
-
-    @property
-    def definition(self) -> str | None:
-        image = self.program.images[0]
-        is_source = image.kind is CodeKind.OPENCL_SOURCE
-        return texts.definition_of(self.kernel.name, image.text) if is_source else None
-
-    @property
-    def why_it_cannot_run(self) -> str | None:
-        launches = self.kernel.launches
-        if self.definition is None:
-            return f"it is {self.program.api.label} code, and only OpenCL source can be replaced"
-        if self.kernels_in_function > 1:
-            return (
-                f"it is one of its function's {self.kernels_in_function} kernels, and the file "
-                "does not give the shapes of what passes between them"
-            )
-        if len(launches) != 1 or not all(isinstance(size, int) for size in launches[0].sizes):
-            return "it does not have one launch of known, constant sizes"
-        if self.arguments is None:
-            return "the host code gives no fixed shapes for its function's tensors"
-        return None
-
-    @property
-    def why_no_source_helps(self) -> str | None:
-        others = [each for each in self.findings if each.rule is not Rule.SHARED_MEMORY]
-        if launched := [each for each in others if each.rule in _OF_THE_LAUNCH]:
-            return f"{launched[0].reason}, and that is fixed in the host code"
-        return f"[{others[0].rule}] {others[0].reason}" if others else None
-
-    def original(self) -> originals.Original:
-        if reason := self.why_it_cannot_run:
-            raise RepairError(reason)
-        (launch,) = self.kernel.launches
-        grid, block = as_extent(launch.grid), as_extent(launch.block)
-        assert grid and block and self.definition and self.arguments  # noqa: PT018
-        return originals.Original(self.kernel.name, self.definition, grid, block, self.arguments)
 
 
 @dataclass(frozen=True)
@@ -85,7 +29,7 @@ class Patcher:
         """Its `text` is the new definition. A refusal ends with the next best thing."""
         computation = None
         try:
-            observation = originals.observe(failing.original(), self.repairer.judge.workers)
+            observation = originals.observe(failing, self.repairer.judge.workers)
             computation = observation.computation
             if not failing.why_no_source_helps:
                 return self._replaced(failing, observation)
@@ -158,7 +102,7 @@ class Patcher:
 
     def _scan(self, failing: FailingKernel, definition: str) -> ScanReport:
         image = failing.program.images[0]
-        changed = image._replace(text=image.text.replace(failing.definition or "", definition))
+        changed = image._replace(text=image.text.replace(failing.definition, definition))
         program = Program(Api.OPENCL, (changed,), (failing.kernel,))
         return self.repairer.judge.scan_module(Module((program,)))
 

@@ -8,21 +8,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from kernelcheck.compilers.opencl.outlines import read_outline
 from kernelcheck.drivers.access import UnfitError
-from kernelcheck.readers.tvm.arguments import Argument
-from kernelcheck.retuning.patching.identifying import Computation, Run, identify, possible_roles
-from kernelcheck.retuning.patching.products import products_of
+from kernelcheck.retuning.patching.identifying import Computation, Run, identify
 from kernelcheck.retuning.patching.texts import in_float32
 from kernelcheck.retuning.patching.trials import planned_sizes, random_inputs
 from kernelcheck.retuning.proof import TOLERANCE
 from kernelcheck.retuning.samples import Arrays
 from kernelcheck.retuning.workers import Workers
+from kernelcheck.scanning.patchable import FailingKernel
 from kernelcheck.vocabulary.errors import RepairError, UsageError, install_command
-from kernelcheck.vocabulary.launches import Extent, KernelCall
+from kernelcheck.vocabulary.launches import Extent, KernelCall, as_extent
+from kernelcheck.vocabulary.products import products_of
 from kernelcheck.vocabulary.repairs import Proof
-
-_MAX_ELEMENTS = 1 << 28
 
 
 @dataclass(frozen=True)
@@ -31,7 +28,6 @@ class Original:
     definition: str
     grid: Extent
     block: Extent
-    arguments: tuple[Argument, ...]
 
 
 @dataclass(frozen=True)
@@ -43,19 +39,14 @@ class Observation:
     runs: Sequence[Run]
 
 
-def observe(original: Original, workers: Workers) -> Observation:
+def observe(failing: FailingKernel, workers: Workers) -> Observation:
     """Raises `RepairError` if no workload in scope gives its numbers."""
-    reader = f"{read_outline.__module__}:{read_outline.__name__}"
-    dtypes = {each.dtype for each in original.arguments}
-    dtype = dtypes.pop() if dtypes in ({"float32"}, {"float16"}) else None
-    outline = workers.session.call(reader, original.definition, dtype)
-    if outline.parameter_count != len(original.arguments):
-        raise RepairError("its parameters are not its function's tensors")
-    shapes = [each.shape for each in original.arguments]
-    if not (roles := possible_roles(shapes, np.dtype(outline.dtype).itemsize)):
-        raise RepairError("its shapes are not those of a convolution or a matrix product")
-    if (size := max(map(prod, shapes))) * len(shapes) > _MAX_ELEMENTS:
-        raise RepairError("its tensors are too large to run it here")
+    outline, roles = failing.outline(workers.session)
+    (launch,) = failing.kernel.launches
+    grid, block = as_extent(launch.grid), as_extent(launch.block)
+    assert grid and block and failing.arguments  # noqa: PT018
+    original = Original(failing.kernel.name, failing.definition, grid, block)
+    size = max(prod(each.shape) for each in failing.arguments)
     terms = prod(axis.extent for axis in next(products_of(roles[0].operands)).workload.reduction)
     runs = []
     for sizes in planned_sizes(outline):

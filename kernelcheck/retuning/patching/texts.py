@@ -7,7 +7,7 @@ from itertools import count, pairwise, product
 from math import prod
 from string import ascii_letters
 
-from kernelcheck.compilers.kernel_spans import find_kernels
+from kernelcheck.compilers.kernel_spans import definition_of
 from kernelcheck.retuning.exchange import GeneratedCode
 from kernelcheck.vocabulary.launches import Extent
 
@@ -22,11 +22,6 @@ _IN_FLOAT32 = "".join(
     f"#undef {prefix}half{lanes}\n#define {prefix}half{lanes} {prefix}float{lanes}\n"
     for prefix, lanes in product(("", "convert_"), ("", 2, 3, 4, 8, 16))
 )
-
-
-def definition_of(kernel: str, source: str) -> str | None:
-    texts = (source[span.start : span.end] for span in find_kernels(source) if span.name == kernel)
-    return next((text for text in texts if text.endswith("}")), None)
 
 
 def in_float32(definition: str) -> str:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from heapq import nsmallest
-from itertools import product
+from itertools import combinations, permutations, product
 from typing import NamedTuple, TypeVar
 
 from kernelcheck.vocabulary.convolutions import Window
@@ -200,3 +200,34 @@ def _convolution(
 
 def _arranged(letters: str, items: Mapping[str, Sequence[_Item]]) -> tuple[_Item, ...]:
     return tuple(item for letter in letters for item in items[letter])
+
+
+@dataclass(frozen=True)
+class Roles:
+    """Which shapes the sum takes, and those that are left for the tail."""
+
+    operands: Operands
+    rest: tuple[Shape, ...]
+
+
+def possible_roles(shapes: Sequence[Shape], element_bytes: int) -> list[Roles]:
+    """TVM passes the output last, and usually the data and the weight first."""
+    order = [len(shapes) - 1, *range(len(shapes) - 1)]
+    found: dict[Roles, None] = {}
+    for output in order:
+        for data, weight in permutations((n for n in range(len(shapes)) if n != output), 2):
+            operands = Operands(shapes[data], shapes[weight], shapes[output], element_bytes)
+            rest = [shape for n, shape in enumerate(shapes) if n not in (data, weight, output)]
+            if all(broadcasts(shape, operands.output) for shape in rest):
+                found[Roles(operands, tuple(sorted(rest)))] = None
+    return [roles for roles in found if next(products_of(roles.operands), None)]
+
+
+def broadcasts(shape: Shape, output: Shape) -> list[Shape]:
+    """Each way to lay its sizes along the output's axes, in order."""
+    sizes = [size for size in shape if size != 1]
+    return [
+        tuple(size if axis in axes else 1 for axis, size in enumerate(output))
+        for axes in combinations(range(len(output)), len(sizes))
+        if [output[axis] for axis in axes] == sizes
+    ]

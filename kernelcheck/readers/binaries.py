@@ -1,0 +1,43 @@
+"""The libraries and objects inside a file, however they are packed."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from kernelcheck.readers.allowance import Allowance
+from kernelcheck.readers.archives.members import Member, list_members
+from kernelcheck.readers.archives.streams import compression_of, decompress
+from kernelcheck.readers.binary import Region
+from kernelcheck.readers.hosts import macho, pe
+from kernelcheck.readers.scratch import Scratch
+
+
+class Binary(NamedTuple):
+    contents: Region
+    is_in_a_zip: bool
+
+    @property
+    def is_signed(self) -> bool:
+        if macho.is_image(self.contents.peek(4)):
+            return macho.is_signed(self.contents)
+        return pe.is_image(self.contents) and pe.is_signed(self.contents)
+
+
+def binaries_in(path: Path, scratch: Scratch) -> list[Binary]:
+    """For a file that has been scanned, and so is within the limits on archives."""
+    with path.open("rb") as stream:
+        return list(_binaries(scratch.map(stream), scratch, is_in_a_zip=False))
+
+
+def _binaries(file: Region, scratch: Scratch, is_in_a_zip: bool) -> Iterator[Binary]:
+    if compression := compression_of(file):
+        inner = scratch.spool(decompress(file, compression, Allowance()))
+        yield from _binaries(inner, scratch, is_in_a_zip)
+    elif (members := list_members(file, Allowance())) is not None:
+        for member in (each for each in members if isinstance(each, Member)):
+            yield from _binaries(
+                member.open(scratch), scratch, is_in_a_zip or file.peek(2) == b"PK"
+            )
+    else:
+        slices = macho.slices(file) if macho.is_universal(file.peek(8)) else [file]
+        yield from (Binary(each, is_in_a_zip) for each in slices)

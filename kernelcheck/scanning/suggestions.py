@@ -1,0 +1,101 @@
+"""End a remedy with the `retune` command that repairs it, where that command would work."""
+
+import os
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from kernelcheck.readers.containers import Modules
+from kernelcheck.scanning.request import Request
+from kernelcheck.support.worker import WorkerError
+from kernelcheck.vocabulary.errors import RepairError
+from kernelcheck.vocabulary.findings import (
+    RULES_OF_A_SCHEDULE,
+    Finding,
+    Severity,
+    as_argument,
+    is_fault,
+    is_of_shared_memory,
+    is_risk,
+)
+from kernelcheck.vocabulary.modules import Api
+from kernelcheck.vocabulary.scans import ScanReport
+
+_FROM_ITS_SOURCE = "it cannot be repaired in this file, but can be retuned from its model or IR"
+
+
+def with_suggestions(report: ScanReport, modules: Modules, request: Request) -> ScanReport:
+    said = defaultdict(list)
+    for finding in (*report.findings, *report.waived):
+        said[finding.input, finding.device].append(finding)
+    endings: dict[Finding, str] = {}
+    for (name, _), findings in said.items():
+        if any(map(_is_repairable, findings)):
+            inside = {origin: each for origin, each in modules.items() if origin.input == name}
+            endings |= _endings(findings, inside, request)
+    if not endings:
+        return report
+    findings = [
+        replace(each, remedy=f"{each.remedy}; {endings[each]}") if each in endings else each
+        for each in report.findings
+    ]
+    return replace(report, findings=tuple(findings))
+
+
+def _is_repairable(finding: Finding) -> bool:
+    return finding.rule in RULES_OF_A_SCHEDULE and (is_fault(finding) or is_risk(finding))
+
+
+def _endings(findings: Sequence[Finding], modules: Modules, request: Request) -> dict[Finding, str]:
+    """For what was said of one input on one device."""
+    programs = [each for module in modules.values() for each in module.programs]
+    repairable = [each for each in findings if _is_repairable(each)]
+    command = f"or run: {_command(findings[0], request)}"
+    if any(each.is_a_tiling for each in programs):
+        is_whole = not any(origin.members or module.gaps for origin, module in modules.items())
+        return dict.fromkeys(repairable, command) if is_whole and _is_on_disk(findings[0]) else {}
+    built = (each for each in programs if each.api in (Api.CUDA, Api.OPENCL))
+    tvms = {kernel.name for program in built for kernel in program.kernels if kernel.signature}
+    endings = {each: _FROM_ITS_SOURCE for each in repairable if each.kernel in tvms}
+    if endings and _can_be_patched(findings, modules, request):
+        endings |= dict.fromkeys(filter(is_fault, findings), command)
+    return endings
+
+
+def _is_on_disk(finding: Finding) -> bool:
+    return os.path.isfile(finding.input)  # noqa: PTH113 (Path raises on a long name)
+
+
+def _can_be_patched(findings: Sequence[Finding], modules: Modules, request: Request) -> bool:
+    from kernelcheck.scanning.patchable import failing_kernels
+    from kernelcheck.support.processes import PROCESSES
+
+    faults = [each for each in findings if is_fault(each)]
+    lasting = (each for each in findings if each not in faults and not each.waiver)
+    would_still_fail = request.policy.strict and any(
+        f.severity is Severity.WARNING for f in lasting
+    )
+    # With a pattern, kernels that were left out could fail in other ways.
+    is_all_known = request.selection.pattern is None and _is_on_disk(findings[0])
+    if would_still_fail or not (is_all_known and faults and all(map(is_of_shared_memory, faults))):
+        return False
+    try:
+        with PROCESSES:
+            for kernel in failing_kernels(Path(findings[0].input), modules, faults):
+                kernel.outline(request.session)
+    except (RepairError, WorkerError, OSError):
+        return False
+    return True
+
+
+def _command(finding: Finding, request: Request) -> str:
+    path = Path(finding.input)
+    suffix = "".join(path.suffixes[-2 if ".tar." in path.name else -1 :])
+    output = f"fixed{suffix}" if path.name != f"fixed{suffix}" else f"fixed-again{suffix}"
+    name = f"./{finding.input}" if finding.input.startswith("-") else finding.input
+    device = (finding.device or "").removesuffix(",plain")
+    words = [name, "--device", device, "--output", output]
+    if request.policy.budgets and request.policy.path:
+        words += ["--config", request.policy.path]
+    return " ".join(["kernelcheck retune", *map(as_argument, words)])
