@@ -9,7 +9,7 @@ from kernelcheck.compilers.cuda import toolkits
 from kernelcheck.devices import database
 from kernelcheck.retuning.workers import kept_running
 from kernelcheck.support.cache import FOLDER_VARIABLE
-from tests.builders import cuda_driver
+from tests.builders import cuda_driver, suggestions
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -37,6 +37,15 @@ def _shared_workers(tmp_path_factory):
         monkeypatch.setenv(FOLDER_VARIABLE, str(tmp_path_factory.mktemp("cache")))
         monkeypatch.setenv(database.FOLDER_VARIABLE, str(tmp_path_factory.mktemp("config")))
         yield
+
+
+@pytest.fixture(autouse=True)
+def _suggested_commands_work(tmp_path_factory):
+    """Run every command that a scan in any test ends a `fix:` line with."""
+    with pytest.MonkeyPatch.context() as monkeypatch:
+        commands = suggestions.record(monkeypatch, tmp_path_factory)
+        yield
+    suggestions.run(commands)
 
 
 @pytest.fixture

@@ -13,7 +13,7 @@ FUNCTIONS = {
     "assert_fits": "inputs devices * options",
     "explain": "log * module devices",
     "retune": "source devices output * api host input_shapes database seed measure "
-    "time_limit_seconds cache progress",
+    "time_limit_seconds cache progress cuda driver jetpack cuda_source system_lib_prefix config",
     "scan": "inputs devices * config baseline strict live kernel grid block dynamic_shared_bytes "
     "host cuda driver jetpack sysroot defines include_dirs includes time_limit_seconds cache "
     "progress",
@@ -39,7 +39,8 @@ RESULTS = {
     "Occupancy": "threads_per_block active_blocks active_warps max_warps limited_by",
     "Proof": "method largest_error",
     "Repair": "function findings strategy before after proof timing workload",
-    "RetuneReport": "output api devices repairs unchanged warnings from_database ir",
+    "RetuneReport": "output api devices repairs unchanged warnings from_database ir host "
+    "system_lib_prefix notes",
     "ScanReport": "verdict devices kernels findings limits_checked limits_partly_checked matrix"
     " strict config waived unused_settings baseline",
     "Schedule": "tiling kernels static_shared_bytes registers grid block",

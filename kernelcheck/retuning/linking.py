@@ -115,7 +115,7 @@ class _Linker:
         kept = self.session.cache.folder_for("zig") or self.folder / "kept"
         self._zig(
             *("build-lib", "-target", self._zig_target, "-O", "ReleaseSmall", "--name", "module"),
-            *("--global-cache-dir", kept, "--cache-dir", self.folder / "cache", *arguments),
+            *("--global-cache-dir", str(kept), "--cache-dir", "cache", *arguments),
         )
 
     def _empty_object(self) -> str:

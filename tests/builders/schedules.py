@@ -35,7 +35,7 @@ def bias_relu(output, bias):
     return topi.nn.relu(topi.add(output, bias))
 
 
-def tiled(function, splits, reduction_tile, fuse_threads=False):
+def tiled(function, splits, reduction_tile, fuse_threads=False, scope="shared"):
     """The direct schedule. With `fuse_threads` all axes share x, as under MetaSchedule."""
     schedule = s_tir.Schedule(function)
     blocks = schedule.get_child_blocks(schedule.get_sblock("root"))
@@ -63,7 +63,7 @@ def tiled(function, splits, reduction_tile, fuse_threads=False):
     schedule.reverse_compute_at(store, innermost, preserve_unit_loops=True)
 
     for operand in (0, 1):
-        fetch = schedule.cache_read(total, operand, "shared")
+        fetch = schedule.cache_read(total, operand, scope)
         schedule.compute_at(fetch, rounds[-1], preserve_unit_loops=True)
         elements = schedule.fuse(*schedule.get_loops(fetch)[-len(schedule.get(fetch).iter_vars) :])
         _, *threads = schedule.split(elements, [None, *(split[1] for split in splits)])

@@ -36,6 +36,11 @@ def test_json_output_for_a_cross_built_cuda_archive(run, story, tmp_path):
         ('{"root_index": 3, "nodes": [', "truncated"),
         ('{"name": "other"}', "not TVM IR"),
         ('{"root": 1, "nodes": []}', "TVM before 0.27"),
+        ('{"root": 1, "nodes": [], "attrs": {"tvm_version": "0.14.0"}}', "TVM 0.14.0 saved"),
+        (
+            '{"root_index": 0, "nodes": [{"type": "x"}], "metadata": {"tvm_version": "0.23.0"}}',
+            "TVM 0.23.0 saved, which TVM 0.27",
+        ),
         (b"\x7fELF\xff\x00", "damaged"),
         ('{"root_index": 7, "nodes": []}', "cannot be retuned"),
     ],

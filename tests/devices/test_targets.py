@@ -32,7 +32,8 @@ def built_with(options):
 )
 def test_tvm_builds_with_the_target_and_the_result_fits_them_all(api, names):
     options = target(*names, api=api).tvm_options
-    report = scan(built_with(options), names, strict=True)
+    report = scan(built_with(options), names)
+    assert {each.rule for each in report.findings} <= {"host-architecture"}
     assert (report.verdict, report.kernels[0].launches[0].block[0]) == (
         "pass",
         options["max_num_threads"],

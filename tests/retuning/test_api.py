@@ -148,3 +148,12 @@ def test_what_cannot_be_measured_is_not_taken_to_fit(write, tmp_path, overflowin
             write("ir.json", tvm.ir.save_json(overflowing)), "a100", tmp_path / "o.so"
         )
     assert not (tmp_path / "o.so").exists()
+
+
+def test_dynamic_shared_memory_past_what_a_device_gives_on_request(tmp_path):
+    plain = conv((1, 256, 12, 12), (8, 256, 3, 3))
+    function = tiled(plain, [(1, 4, 2), (1, 3, 2), (2, 3, 1)], (256, 3, 3), scope="shared.dyn")
+    (repair,) = kernelcheck.retune(function, "gb10", tmp_path / "m.so").repairs
+    assert (repair.findings[0].used, repair.findings[0].limit) == (139264, 101376)
+    assert "against the original kernel" in repair.proof.method
+    assert kernelcheck.scan(tmp_path / "m.so", "gb10").verdict == "pass"

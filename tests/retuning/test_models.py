@@ -91,7 +91,6 @@ def test_a_second_run_repeats_nothing_unless_a_weight_changed(tmp_path, monkeypa
 @pytest.mark.parametrize(
     ("shapes", "cause"),
     [
-        ([], "give --input-shape image=Nx3x32x32"),
         (["data=1x3x32x32"], "has no input 'data'; its inputs are 'image'"),
         (["3x32x32"], "has 4 dimensions"),
         (["0x3x32x32"], "at least 1"),
@@ -117,3 +116,37 @@ def test_an_operator_that_tvm_lacks_is_named(write):
 def test_a_truncated_model(network, write, size):
     with pytest.raises(kernelcheck.InputError, match=r"truncated|does not load"):
         kernelcheck.retune(write("cut.onnx", network.read_bytes()[:size]), "a100")
+
+
+@pytest.mark.parametrize(
+    "shape", [None, "Nx3x32x32", "?,3,32,32", "-1x3x32x32", "max_batchx3x32x32"]
+)
+def test_an_open_batch_stays_open(run, network, tmp_path, shape):
+    options = [f"--input-shape={shape}"] * bool(shape)
+    assert (
+        run("retune", network, *options, "--device=adreno-650", f"--output={tmp_path}/m.json")[0]
+        == 0
+    )
+    main = tvm.ir.load_json((tmp_path / "m.json").read_text())["main"]
+    batch, *others = main.params[0].ty.shape
+    assert (isinstance(batch, tvm.ir.Var), list(map(int, others))) == (True, [3, 32, 32])
+
+
+def test_an_operator_that_tvm_imports_and_cannot_build_is_named(write):
+    tensors = [
+        helper.make_tensor_value_info(name, kind, shape)
+        for name, kind, shape in (
+            ("boxes", onnx.TensorProto.FLOAT, [1, 10, 4]),
+            ("logits", onnx.TensorProto.FLOAT, [1, 2, 10]),
+            ("picked", onnx.TensorProto.FLOAT, None),
+        )
+    ]
+    nodes = [
+        helper.make_node("Sigmoid", ["logits"], ["scores"]),
+        helper.make_node("NonMaxSuppression", ["boxes", "scores"], ["kept"]),
+        helper.make_node("Cast", ["kept"], ["picked"], to=onnx.TensorProto.FLOAT),
+    ]
+    model = helper.make_model(helper.make_graph(nodes, "g", tensors[:2], tensors[2:]))
+    said = "cannot build the operator NonMaxSuppression that gives 'kept'"
+    with pytest.raises(kernelcheck.RepairError, match=said):
+        kernelcheck.retune(write("m.onnx", model.SerializeToString()), "adreno-650")

@@ -52,7 +52,7 @@ def test_tvms_half_preamble_fails_where_the_device_has_neither_name_for_it(tmp_p
         half=schedules.elementwise(dtype="float16"), single=schedules.elementwise()
     )
     schedules.build(module).export_library(str(tmp_path / "m.so"))
-    report = kernelcheck.scan(tmp_path / "m.so", ["gtx-1080", "adreno-650"])
+    report = kernelcheck.scan(tmp_path / "m.so", ["gtx-1080", "adreno-650"], host="x86_64")
     assert [device.verdict for device in report.devices] == ["fail", "pass"]
     assert {(f.severity, f.reason) for f in report.findings} == {
         ("error", "needs cl_khr_fp16, which the device lacks")

@@ -200,3 +200,17 @@ def test_settings_come_from_the_device_then_the_flag_then_the_profile(write):
 def test_bad_settings(setting):
     with pytest.raises((UsageError, InputError), match=setting.split("=")[setting[:2] != "co"]):
         scan(blobs.opencl_kernel(), f"a100,{setting}")
+
+
+def test_a_host_that_the_gpu_only_implies_warns(story, write, tmp_path):
+    def said(path, device="adreno-650", **options):
+        findings = scan(path, device, **options).findings
+        return [each.severity for each in findings if each.rule == "host-architecture"]
+
+    assert said(story / "conv.so") == said(story / "conv.dll", "mali-g610") == ["warning"]
+    assert said(story / "conv.so", host="x86_64") == said(story / "conv.so", "gtx-1080") == []
+    assert said(story / "conv.so", host="aarch64") == ["error"]
+    arm = elf_library(tmp_path / "arm.so", {}, "aarch64-linux-android").read_bytes()
+    members = {"lib/x86_64/m.so": (story / "conv.so").read_bytes(), "lib/arm64-v8a/m.so": arm}
+    assert said(write("app.apk", zipped(members))) == []
+    assert scan(tmp_path / "arm.so", "adreno-650").verdict == "incomplete"

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 
 import tvm
 from tvm import relax
+from tvm.relax import dpl
 from tvm.relax.backend import gpu_generic
 from tvm.s_tir import dlight
 
@@ -42,7 +43,30 @@ def legalised(module: Node, target: BuildTarget) -> Node:
         ]
     with with_limits(target) as limited:
         dispatch = gpu_generic.library_dispatch_passes(limited)
+        if target.api is Api.OPENCL:
+            module = _with_portable_running_sums(module)
         return tvm.transform.Sequential([*dispatch, *passes])(module)
+
+
+def _with_portable_running_sums(module: Node) -> Node:
+    """TVM's kernel for the last axis counts on 32 threads in lock step, and has no barriers.
+
+    OpenCL promises no such thing. With one more axis after it, TVM takes its general kernel.
+    """
+
+    def ahead_of_a_unit_axis(call: Node, _: object) -> Node:
+        (values,), options = call.args, call.attrs
+        if options.axis is None or options.axis not in (-1, values.ty.ndim - 1):
+            return call
+        wider = relax.op.expand_dims(values, -1)
+        sums = relax.op.cumsum(wider, values.ty.ndim - 1, options.dtype, bool(options.exclusive))
+        return relax.op.squeeze(sums, [-1])
+
+    result, pattern = module.clone(), dpl.is_op("relax.cumsum")(dpl.wildcard())
+    for name, function in module.functions.items():
+        if isinstance(function, relax.Function):
+            result[name] = dpl.rewrite_call(pattern, ahead_of_a_unit_axis, function)
+    return result
 
 
 def with_names_fit_for_c(module: Node) -> Node:

@@ -3,6 +3,7 @@ import io
 import shlex
 import struct
 import tarfile
+import zipfile
 
 import pytest
 import tvm
@@ -11,6 +12,7 @@ from tvm import relax, te, topi
 import kernelcheck
 from kernelcheck.readers.inputs import read_module
 from kernelcheck.retuning.patching import texts
+from kernelcheck.scanning import patchable
 from tests.builders import binaries, databases, schedules
 
 CONV = schedules.tiled(
@@ -200,11 +202,29 @@ def test_a_signed_dll(refusal, story, write):
     assert "it is signed" in refusal(write("signed.dll", bytes(content) + bytes(8)), "gtx-1080")
 
 
-def test_a_zip(refusal, story, write):
-    path = write("app.apk", binaries.zipped({"lib/conv.so": (story / "conv.so").read_bytes()}))
+@pytest.mark.parametrize("mode", [None, "w", "w:gz"])
+@pytest.mark.parametrize("method", [zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED])
+def test_a_zip_at_any_depth(refusal, story, write, mode, method):
+    apk = binaries.zipped({"lib/conv.so": (story / "conv.so").read_bytes()}, method)
+    path = write("b.tar", binaries.tar({"app.apk": apk}, mode)) if mode else write("app.apk", apk)
     assert "unpack the library" in refusal(path, "gtx-1080")
-    remedy = kernelcheck.scan(path, "gtx-1080").findings[0].remedy
-    assert "once it is unpacked, kernelcheck retune lib/conv.so" in remedy
+    assert "kernelcheck retune" not in kernelcheck.scan(path, "gtx-1080").findings[0].remedy
+
+
+def test_a_copy_whose_container_does_not_open_is_not_written(refusal, story, write, monkeypatch):
+    monkeypatch.setattr(patchable, "_check_places", lambda *_: None)
+    apk = binaries.zipped({"conv.so": (story / "conv.so").read_bytes()}, zipfile.ZIP_STORED)
+    path = write("b.tar", binaries.tar({"app.apk": apk}))
+    assert "does not open again: it does not unpack (Bad CRC-32" in refusal(path, "gtx-1080")
+
+
+def test_a_host_that_the_gpu_only_implies_is_a_warning(archive, small_device, tmp_path):
+    report = kernelcheck.retune(archive, small_device(4096), tmp_path / "fixed.tar")
+    assert [(each.rule, each.severity) for each in report.warnings] == [
+        ("host-architecture", "warning")
+    ]
+    with pytest.raises(kernelcheck.RepairError, match="host-architecture"):
+        kernelcheck.retune(archive, small_device(4096), tmp_path / "arm.tar", host="aarch64")
 
 
 @pytest.mark.usefixtures("cache_folder")

@@ -1,0 +1,89 @@
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+from elftools.elf.elffile import ELFFile
+
+import kernelcheck
+from tests.builders import binaries, oclgrind
+
+CONV = kernelcheck.Convolution(data=(1, 4, 12, 12), weight=(8, 4, 3, 3))
+CALLER = Path(binaries.__file__).with_name("call_library.c")
+
+
+def elf(path):
+    return ELFFile.load_from_path(path)
+
+
+def undefined(path):
+    symbols = elf(path).get_section_by_name(".dynsym").iter_symbols()
+    return {each.name for each in symbols if each.name and each["st_shndx"] == "SHN_UNDEF"}
+
+
+@pytest.mark.parametrize(
+    ("host", "emulator"),
+    [("arm-linux-gnueabihf", "qemu-arm"), ("aarch64-linux-gnu", "qemu-aarch64")],
+)
+def test_an_arm_library_loads_and_its_host_code_runs(tmp_path, host, emulator):
+    oclgrind.require(shutil.which(emulator) and Path("/usr", host, "lib").is_dir(), emulator)
+    kernelcheck.retune(CONV, "mali-g610", tmp_path / "m.so", host=host.partition("-")[0])
+    assert undefined(tmp_path / "m.so") == {"TVMFFIErrorSetRaisedFromCStrParts"}
+    binaries.zig("cc", "-target", host, "-O2", "-rdynamic", CALLER, "-o", tmp_path / "call")
+    command = [emulator, "-L", f"/usr/{host}", tmp_path / "call", tmp_path / "m.so"]
+    assert subprocess.check_output(command, text=True) == "TypeError\n"
+
+
+@pytest.mark.parametrize(("host", "is_complete"), [(None, True), ("arm", False)])
+def test_an_android_library_names_all_that_it_needs(tmp_path, host, is_complete):
+    report = kernelcheck.retune(CONV, "adreno-650", path := tmp_path / "libm1.so", host=host)
+    assert ("android" in report.host, report.is_complete) == (True, is_complete)
+    tags = list(elf(path).get_section_by_name(".dynamic").iter_tags())
+    needed = {each.needed for each in tags if each["d_tag"] == "DT_NEEDED"}
+    assert needed == {"libtvm_ffi.so", "libc.so", "libm.so", "libdl.so"}
+    assert [each.soname for each in tags if each["d_tag"] == "DT_SONAME"] == ["libm1.so"]
+    assert undefined(path) == {"TVMFFIErrorSetRaisedFromCStrParts"}
+    assert {each["p_align"] for each in elf(path).iter_segments("PT_LOAD")} == {16384}
+
+
+@pytest.mark.parametrize(
+    ("device", "name", "host", "start"),
+    [
+        ("gtx-1080", "m.dll", "x86_64-pc-windows-msvc", b"MZ"),
+        ("gtx-1080", "m.lib", "x86_64-pc-windows-msvc", b"!<arch>"),
+        ("apple-m1", "m.dylib", "aarch64-apple-darwin", b"\xcf\xfa\xed\xfe"),
+        ("adreno-650", "libm.a", "aarch64-linux-android", b"!<arch>"),
+        ("adreno-650", "m.tar", "aarch64-linux-android", b"\x1f\x8b"),
+    ],
+)
+def test_each_form_scans_clean_for_its_host(tmp_path, device, name, host, start):
+    assert kernelcheck.retune(CONV, device, tmp_path / name).host == host
+    assert [each.name for each in tmp_path.iterdir()] == [name]
+    assert (tmp_path / name).read_bytes().startswith(start)
+    report = kernelcheck.scan(tmp_path / name, device, host=host, strict=True)
+    assert (report.verdict, report.kernels[0].launches[0].kind) == ("pass", "constant")
+
+
+@pytest.mark.parametrize(
+    ("name", "given", "prefix"), [("lib3d-net.a", None, "_3d_net_"), ("m.tar", "mine_", "mine_")]
+)
+def test_a_system_library_registers_under_its_prefix(tmp_path, name, given, prefix):
+    report = kernelcheck.retune(CONV, "adreno-650", tmp_path / name, system_lib_prefix=given)
+    (kernel,) = kernelcheck.scan(tmp_path / name).kernels
+    assert (report.system_lib_prefix, kernel.member) == (prefix, f"{prefix}devc.o")
+    assert kernel.name == f"{prefix}conv_kernel"
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "cause"),
+    [
+        ("m.so", {"system_lib_prefix": "a_"}, "only for a .a"),
+        ("m.a", {"system_lib_prefix": "../a"}, "start of a name in C"),
+        ("m.so", {"host": "arm64-apple-ios"}, "cannot be linked here"),
+        ("m.so", {"cuda_source": True}, "the module is OpenCL"),
+    ],
+)
+def test_a_form_that_cannot_be_made(tmp_path, name, options, cause):
+    with pytest.raises(kernelcheck.UsageError, match=cause):
+        kernelcheck.retune(CONV, "adreno-650", tmp_path / name, **options)
+    assert not any(tmp_path.iterdir())

@@ -1,0 +1,55 @@
+"""Whatever command these are given is also run, by `_suggested_commands_work`."""
+
+import pytest
+from tvm import topi
+
+import kernelcheck
+from tests.builders import binaries, logs, schedules
+
+SPLITS = [(1, 4, 2), (1, 3, 2), (1, 6, 1)]
+CONV = schedules.tiled(schedules.conv(), SPLITS, (16, 3, 3))
+
+
+@pytest.fixture
+def commands(tmp_path, small_device, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    def suggested(given, device=None, **options):
+        report = kernelcheck.scan(given, device or small_device(256).name, **options)
+        assert report.verdict == "fail"
+        return {each.remedy.partition("kernelcheck ")[2] for each in report.findings} - {""}
+
+    return suggested
+
+
+def built(name, api="opencl", **functions):
+    schedules.build(schedules.module(**functions or {"conv": CONV}), api).export_library(
+        f"./{name}"
+    )
+    return name
+
+
+def test_a_convolution_whatever_its_file_is_called(commands):
+    device = "--device small-256-1024.toml"
+    assert commands(built("fixed.so")) == {f"retune fixed.so {device} --output fixed-again.so"}
+    assert commands(built("-my net.tar")) == {f'retune "./-my net.tar" {device} --output fixed.tar'}
+
+
+def test_a_log_but_not_one_that_retune_would_refuse(commands, write):
+    assert commands(write("t.log", logs.record()).name, "gtx-1080") == {
+        "retune t.log --device gtx-1080 --output fixed.log"
+    }
+    assert not commands(write("cut.log", logs.record() + "{\n" + logs.record()), "gtx-1080")
+    assert not commands(
+        write("logs.tar", binaries.tar({"t.log": logs.record().encode()})), "gtx-1080"
+    )
+
+
+def test_no_command_for_what_cannot_be_patched(commands, small_device, tmp_path):
+    softmax = schedules.by_dlight(schedules.plain(topi.nn.softmax, (4, 600)))
+    assert not commands(built("softmax.so", softmax=softmax))
+    assert not commands(built("cuda.so", "cuda"), small_device(256, api="cuda"))
+    assert not commands(built("wide.so"), small_device(256, 32))
+    assert not commands(built("both.so", conv=CONV, wide=schedules.elementwise(4096, 2048)))
+    assert not commands("both.so", kernel="conv*")
+    assert not commands((tmp_path / "wide.so").read_bytes())
