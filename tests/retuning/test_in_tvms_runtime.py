@@ -146,6 +146,7 @@ def test_cpp_loads_compiled_cuda_and_makes_the_launches_that_a_scan_reads(
             " ".join(map(str, (each.name, *launch.grid, *launch.block)))
             for each in kernels
             for launch in each.launches
+            if "reshape" not in each.name  # The virtual machine makes a view instead.
         }
         assert set(done.stdout.splitlines()) == expected
         assert nvidia.resource_usage(tmp_path / "loaded.fatbin").keys() == {k.name for k in kernels}
