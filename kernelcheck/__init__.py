@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from kernelcheck.retuning.api import retune, tvm_pass
     from kernelcheck.scanning.api import scan
     from kernelcheck.vocabulary.convolutions import Convolution
-    from kernelcheck.vocabulary.diagnoses import Diagnosis
+    from kernelcheck.vocabulary.diagnoses import Diagnosis, Evidence
     from kernelcheck.vocabulary.errors import (
         InputError,
         KernelcheckError,
@@ -20,58 +20,62 @@ if TYPE_CHECKING:
         RepairError,
         UsageError,
     )
-    from kernelcheck.vocabulary.findings import Finding, Rule, Severity
-    from kernelcheck.vocabulary.repairs import Repair, RetuneReport
-    from kernelcheck.vocabulary.scans import KernelReport, ScanReport, Verdict
+    from kernelcheck.vocabulary.findings import Contribution, Finding, Rule, Severity
+    from kernelcheck.vocabulary.modules import Api
+    from kernelcheck.vocabulary.repairs import (
+        AxisSplit,
+        Proof,
+        Repair,
+        RetuneReport,
+        Schedule,
+        Strategy,
+        Timing,
+    )
+    from kernelcheck.vocabulary.scans import (
+        BaselineReport,
+        Change,
+        DeviceVerdict,
+        Fit,
+        Headroom,
+        KernelReport,
+        LaunchKind,
+        LaunchReport,
+        MatrixRow,
+        Occupancy,
+        ScanReport,
+        Verdict,
+    )
 
 __all__ = [
-    "Convolution",
-    "Diagnosis",
-    "Finding",
-    "InputError",
-    "KernelReport",
-    "KernelcheckError",
-    "LimitError",
-    "Repair",
-    "RepairError",
-    "RetuneReport",
-    "Rule",
-    "ScanReport",
-    "Severity",
-    "UsageError",
-    "Verdict",
-    "assert_fits",
-    "explain",
-    "retune",
-    "scan",
+    "Api", "AxisSplit", "BaselineReport", "Change", "Contribution", "Convolution", "DeviceVerdict",
+    "Diagnosis", "Evidence", "Finding", "Fit", "Headroom", "InputError", "KernelReport",
+    "KernelcheckError", "LaunchKind", "LaunchReport", "LimitError", "MatrixRow", "Occupancy",
+    "Proof", "Repair", "RepairError", "RetuneReport", "Rule", "ScanReport", "Schedule", "Severity",
+    "Strategy", "Timing", "UsageError", "Verdict", "assert_fits", "explain", "retune", "scan",
     "tvm_pass",
-]
+]  # fmt: skip
 
 # Imported on first use, so that `--help` and the worker processes start quickly.
 _HOMES = {
-    "assertions": ("assert_fits",),
-    "diagnosis.api": ("explain",),
-    "vocabulary.convolutions": ("Convolution",),
-    "vocabulary.diagnoses": ("Diagnosis",),
-    "retuning.api": ("retune", "tvm_pass"),
-    "scanning.api": ("scan",),
-    "vocabulary.errors": (
-        "InputError",
-        "KernelcheckError",
-        "LimitError",
-        "RepairError",
-        "UsageError",
-    ),
-    "vocabulary.findings": ("Finding", "Rule", "Severity"),
-    "vocabulary.repairs": ("Repair", "RetuneReport"),
-    "vocabulary.scans": ("KernelReport", "ScanReport", "Verdict"),
+    "assertions": "assert_fits",
+    "diagnosis.api": "explain",
+    "retuning.api": "retune tvm_pass",
+    "scanning.api": "scan",
+    "vocabulary.convolutions": "Convolution",
+    "vocabulary.diagnoses": "Diagnosis Evidence",
+    "vocabulary.errors": "InputError KernelcheckError LimitError RepairError UsageError",
+    "vocabulary.findings": "Contribution Finding Rule Severity",
+    "vocabulary.modules": "Api",
+    "vocabulary.repairs": "AxisSplit Proof Repair RetuneReport Schedule Strategy Timing",
+    "vocabulary.scans": "BaselineReport Change DeviceVerdict Fit Headroom KernelReport LaunchKind "
+    "LaunchReport MatrixRow Occupancy ScanReport Verdict",
 }
 
 if not TYPE_CHECKING:  # Or a type checker would take any misspelt name for a good one.
 
     def __getattr__(name: str) -> object:
         for home, names in _HOMES.items():
-            if name in names:
+            if name in names.split():
                 return getattr(import_module(f"{__name__}.{home}"), name)
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 

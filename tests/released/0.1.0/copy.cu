@@ -1,0 +1,1 @@
+__global__ void copy(float* a) { a[threadIdx.x] = a[0]; }
