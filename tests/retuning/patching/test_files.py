@@ -211,11 +211,13 @@ def test_a_zip_at_any_depth(refusal, story, write, mode, method):
     assert "kernelcheck retune" not in kernelcheck.scan(path, "gtx-1080").findings[0].remedy
 
 
-def test_a_copy_whose_container_does_not_open_is_not_written(refusal, story, write, monkeypatch):
+def test_a_copy_whose_container_does_not_open_is_not_written(story, write, monkeypatch, tmp_path):
     monkeypatch.setattr(patchable, "_check_places", lambda *_: None)
     apk = binaries.zipped({"conv.so": (story / "conv.so").read_bytes()}, zipfile.ZIP_STORED)
     path = write("b.tar", binaries.tar({"app.apk": apk}))
-    assert "does not open again: it does not unpack (Bad CRC-32" in refusal(path, "gtx-1080")
+    with pytest.raises(kernelcheck.RepairError, match=r"does not open again: .*\(Bad CRC-32"):
+        kernelcheck.retune(path, "gtx-1080", tmp_path / "never.tar")
+    assert not (tmp_path / "never.tar").exists()
 
 
 def test_a_host_that_the_gpu_only_implies_is_a_warning(archive, small_device, tmp_path):
