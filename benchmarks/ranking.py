@@ -21,10 +21,10 @@ from kernelcheck.readers.autotvm.templates import (
     UnmodelledError,
     read_convolution,
 )
-from kernelcheck.retuning.budget import Budget, budget_of
-from kernelcheck.retuning.cost import gpu_of, modelled_cost
-from kernelcheck.retuning.moves import divisors
-from kernelcheck.vocabulary.tilings import Split, Tiling, Workload
+from kernelcheck.retuning.search.cost import gpu_of, modelled_cost
+from kernelcheck.retuning.search.tightest_limits import Budget, budget_of
+from kernelcheck.retuning.search.tiling_space import divisors
+from kernelcheck.tilings.workloads import Split, Tiling, Workload
 
 RIVALS = 1000
 MOST_DRAWS = 1_000_000

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from kernelcheck.diagnosis.api import explain
     from kernelcheck.retuning.api import retune, tvm_pass
     from kernelcheck.scanning.api import scan
-    from kernelcheck.vocabulary.convolutions import Convolution
+    from kernelcheck.tilings.convolutions import Convolution
     from kernelcheck.vocabulary.diagnoses import Diagnosis, Evidence
     from kernelcheck.vocabulary.errors import (
         InputError,

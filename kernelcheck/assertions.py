@@ -9,7 +9,7 @@ from kernelcheck.devices.database import DeviceName
 from kernelcheck.readers.inputs import Input
 from kernelcheck.reports.scan_text import scan_text
 from kernelcheck.scanning.api import scan
-from kernelcheck.scanning.config import find_settings
+from kernelcheck.scanning.project.config import find_settings
 from kernelcheck.vocabulary.errors import UsageError
 from kernelcheck.vocabulary.scans import ScanReport, Verdict
 

@@ -74,7 +74,7 @@ def add_config_options(parser: argparse.ArgumentParser) -> None:
 
 def with_fleets(options: argparse.Namespace, names: list[str]) -> list[str]:
     """With no names, the project's own devices."""
-    from kernelcheck.scanning.config import device_names, load_policy
+    from kernelcheck.scanning.project.config import device_names, load_policy
 
     return [os.fspath(each) for each in device_names(load_policy(options.config), names)]
 

@@ -19,7 +19,7 @@ from kernelcheck.vocabulary.errors import InputError, UsageError, check_time_lim
 
 if TYPE_CHECKING:
     from kernelcheck.devices.describing import Table
-    from kernelcheck.vocabulary.answers import DriverStatus
+    from kernelcheck.vocabulary.driver_replies import DriverStatus
 
 SUMMARY = "list, show, compare, probe and import device profiles"
 

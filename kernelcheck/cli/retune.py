@@ -76,7 +76,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def _configure_shapes(parser: argparse.ArgumentParser) -> None:
-    from kernelcheck.vocabulary.convolutions import DTYPES, FUSIBLE, LAYOUTS
+    from kernelcheck.tilings.convolutions import DTYPES, FUSIBLE, LAYOUTS
 
     group = parser.add_argument_group("a convolution, in place of INPUT")
     for name, description in {
@@ -139,7 +139,7 @@ def _input_shapes(options: argparse.Namespace) -> dict[str, list[int | str]]:
 def _source(options: argparse.Namespace) -> object:
     from dataclasses import fields
 
-    from kernelcheck.vocabulary.convolutions import Convolution
+    from kernelcheck.tilings.convolutions import Convolution
 
     values = {each.name: getattr(options, each.name) for each in fields(Convolution)}
     given = {name: value for name, value in values.items() if value is not None}

@@ -107,7 +107,7 @@ def execute(options: argparse.Namespace) -> Exit:
 
     from kernelcheck.cli.progress import progress_bar
     from kernelcheck.scanning.api import scan
-    from kernelcheck.scanning.config import device_names, load_policy
+    from kernelcheck.scanning.project.config import device_names, load_policy
     from kernelcheck.support.files import check_output
 
     if options.live and options.list:

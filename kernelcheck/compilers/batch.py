@@ -12,7 +12,7 @@ from kernelcheck.compilers.includes import find_escaping_include
 from kernelcheck.compilers.isolation import measure_isolating
 from kernelcheck.compilers.jobs import Job
 from kernelcheck.compilers.measurement import Measurement, combined, missing_header
-from kernelcheck.compilers.results import Results
+from kernelcheck.compilers.measurement_cache import Results
 from kernelcheck.compilers.session import Session
 from kernelcheck.support.processes import PROCESSES
 from kernelcheck.support.threads import as_finished, thread_count

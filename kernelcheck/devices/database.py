@@ -9,8 +9,8 @@ from pathlib import Path
 
 from kernelcheck.devices.consistency import check_consistency
 from kernelcheck.devices.location import database_folder
+from kernelcheck.devices.platforms import split_settings, with_settings
 from kernelcheck.devices.profiles import Profile, extended, read_profile, to_device
-from kernelcheck.devices.settings import split_settings, with_settings
 from kernelcheck.support.files import user_folder
 from kernelcheck.vocabulary.devices import Device
 from kernelcheck.vocabulary.errors import InputError, UsageError

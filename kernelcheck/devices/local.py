@@ -8,8 +8,8 @@ from kernelcheck.devices.database import LOCAL
 from kernelcheck.devices.describing import Table, describe
 from kernelcheck.devices.saving import as_device, slug
 from kernelcheck.drivers.access import DEFAULT_QUERY_SECONDS, query
-from kernelcheck.vocabulary.answers import Answers, DriverStatus
 from kernelcheck.vocabulary.devices import Device
+from kernelcheck.vocabulary.driver_replies import Answers, DriverStatus
 from kernelcheck.vocabulary.errors import UsageError
 from kernelcheck.vocabulary.hosts import parse_host
 from kernelcheck.vocabulary.modules import Api

@@ -7,7 +7,7 @@ from functools import reduce
 from pathlib import Path
 from typing import Any
 
-from kernelcheck.devices.settings import with_settings
+from kernelcheck.devices.platforms import with_settings
 from kernelcheck.support.files import decode_text
 from kernelcheck.support.spelling import suggestion
 from kernelcheck.vocabulary.architecture import Architecture

@@ -11,9 +11,9 @@ from kernelcheck.diagnosis.linker import LINKER_MESSAGES, diagnose_link
 from kernelcheck.diagnosis.loader import LOADER_MESSAGES
 from kernelcheck.diagnosis.matching import find_messages
 from kernelcheck.diagnosis.meanings import Meaning
+from kernelcheck.diagnosis.message_patterns import Template
 from kernelcheck.diagnosis.messages import MESSAGES, VAGUE_MESSAGES
-from kernelcheck.diagnosis.settling import settle
-from kernelcheck.diagnosis.templates import Template
+from kernelcheck.diagnosis.scan_evidence import settle
 from kernelcheck.scanning.api import scan
 from kernelcheck.support.files import console_text
 from kernelcheck.vocabulary.diagnoses import Diagnosis

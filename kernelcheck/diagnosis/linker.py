@@ -5,11 +5,15 @@ from collections.abc import Iterator, Sequence
 
 from kernelcheck.diagnosis.commands import SCAN
 from kernelcheck.diagnosis.meanings import Fields, part_of
+from kernelcheck.diagnosis.message_patterns import family
 from kernelcheck.diagnosis.symbols import library_of_symbol, system_version_of
-from kernelcheck.diagnosis.templates import family
-from kernelcheck.vocabulary.components import comes_with_the_device, component_of, library_stem
 from kernelcheck.vocabulary.diagnoses import Diagnosis, Evidence
 from kernelcheck.vocabulary.findings import Rule
+from kernelcheck.vocabulary.library_products import (
+    comes_with_the_device,
+    component_of,
+    library_stem,
+)
 
 LINKER_MESSAGES = family(
     "warning: {library:path}, needed by {user:path}, not found",

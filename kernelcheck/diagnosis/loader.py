@@ -4,11 +4,11 @@ import re
 
 from kernelcheck.diagnosis.commands import SCAN
 from kernelcheck.diagnosis.meanings import FOR_THIS_HOST, Fields, Meaning, part_of, plain
+from kernelcheck.diagnosis.message_patterns import Template, family
 from kernelcheck.diagnosis.symbols import library_of_symbol, system_version_of
-from kernelcheck.diagnosis.templates import Template, family
-from kernelcheck.vocabulary.components import comes_with_the_device, component_of
 from kernelcheck.vocabulary.diagnoses import Diagnosis, Evidence
 from kernelcheck.vocabulary.findings import Rule
+from kernelcheck.vocabulary.library_products import comes_with_the_device, component_of
 
 
 def _not_found(fields: Fields) -> Diagnosis:

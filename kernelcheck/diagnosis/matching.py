@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
 from typing import TypeVar
 
-from kernelcheck.diagnosis.stamps import without_stamps
-from kernelcheck.diagnosis.templates import Template
+from kernelcheck.diagnosis.log_prefixes import without_stamps
+from kernelcheck.diagnosis.message_patterns import Template
 
 T = TypeVar("T")
 

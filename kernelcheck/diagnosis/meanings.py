@@ -11,10 +11,10 @@ from kernelcheck.devices.releases import cuda_releases
 from kernelcheck.diagnosis.commands import ASK_THE_MODULE, SCAN, SCAN_TRITON
 from kernelcheck.rules.drivers import requirement_of
 from kernelcheck.rules.occupancy import most_registers
-from kernelcheck.vocabulary.components import component_of
 from kernelcheck.vocabulary.diagnoses import Diagnosis, Evidence
 from kernelcheck.vocabulary.findings import Rule
 from kernelcheck.vocabulary.hosts import elf_processor
+from kernelcheck.vocabulary.library_products import component_of
 from kernelcheck.vocabulary.modules import CodeKind, Image
 
 Fields = Mapping[str, str]

@@ -21,7 +21,7 @@ from kernelcheck.diagnosis.meanings import (
     shared,
     triton,
 )
-from kernelcheck.diagnosis.templates import Template, family
+from kernelcheck.diagnosis.message_patterns import Template, family
 from kernelcheck.vocabulary.findings import Rule
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from kernelcheck.support.worker import Worker, WorkerError
-from kernelcheck.vocabulary.answers import Answers, DriverBuild, DriverStatus
+from kernelcheck.vocabulary.driver_replies import Answers, DriverBuild, DriverStatus
 from kernelcheck.vocabulary.errors import KernelcheckError
 from kernelcheck.vocabulary.modules import Api
 

@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from kernelcheck.drivers.access import AbsentError
 from kernelcheck.drivers.cuda_bindings import Cuda, CudaError, open_driver
-from kernelcheck.vocabulary.answers import Answers, BuiltKernel, DriverBuild
+from kernelcheck.vocabulary.driver_replies import Answers, BuiltKernel, DriverBuild
 from kernelcheck.vocabulary.modules import Api
 
 _ASKED = (

@@ -13,7 +13,7 @@ from kernelcheck.drivers.access import AbsentError, UnfitError
 from kernelcheck.drivers.opencl_devices import all_devices, context_of
 from kernelcheck.drivers.pocl import is_pocl
 from kernelcheck.drivers.stopwatch import seconds_per_run
-from kernelcheck.vocabulary.answers import RunningDevice
+from kernelcheck.vocabulary.driver_replies import RunningDevice
 from kernelcheck.vocabulary.launches import KernelCall
 
 _Arrays = Sequence[NDArray[Any]]

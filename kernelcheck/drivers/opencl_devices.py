@@ -9,7 +9,7 @@ from functools import cache
 from typing import TYPE_CHECKING, Any
 
 from kernelcheck.drivers.access import AbsentError
-from kernelcheck.vocabulary.answers import Answers, BuiltKernel, DriverBuild
+from kernelcheck.vocabulary.driver_replies import Answers, BuiltKernel, DriverBuild
 from kernelcheck.vocabulary.errors import install_command
 from kernelcheck.vocabulary.modules import Api
 

@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from kernelcheck.readers.allowance import Allowance
 from kernelcheck.readers.archives.members import Member, list_members
 from kernelcheck.readers.archives.streams import compression_of, decompress
 from kernelcheck.readers.binary import Region
 from kernelcheck.readers.hosts import macho, pe
 from kernelcheck.readers.scratch import Scratch
+from kernelcheck.readers.unpack_limits import Allowance
 
 
 class Binary(NamedTuple):

@@ -7,21 +7,21 @@ from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 
-from kernelcheck.readers import gaps
-from kernelcheck.readers.allowance import Allowance, LimitError, check_nesting
+from kernelcheck.readers import unread_parts
 from kernelcheck.readers.archives import streams
 from kernelcheck.readers.archives.members import AR_MAGIC, Link, Member, list_members
 from kernelcheck.readers.binary import DamagedError, Region
-from kernelcheck.readers.contents import describe_unknown, is_parameters, read_contents
+from kernelcheck.readers.file_formats import describe_unknown, is_parameters, read_contents
+from kernelcheck.readers.input_file import File
 from kernelcheck.readers.launches.attach import (
     Host,
     attach_launches,
     awaits_its_host,
     launches_kernels,
 )
-from kernelcheck.readers.launches.halves import pair_halves
-from kernelcheck.readers.places import File
+from kernelcheck.readers.launches.file_pairing import pair_halves
 from kernelcheck.readers.scratch import Scratch
+from kernelcheck.readers.unpack_limits import Allowance, UnpackLimitError, check_nesting
 from kernelcheck.readers.unpacking import Wanted, unpack
 from kernelcheck.support.cache import Cache
 from kernelcheck.vocabulary.errors import InputError
@@ -124,7 +124,7 @@ def _failures_of(file: File, found: Modules) -> Iterator[None]:
     """Damage to a named file is an error. To one in a folder or an archive, it is a gap."""
     try:
         yield
-    except LimitError as error:
+    except UnpackLimitError as error:
         raise InputError(f"{file.origin.input}: refused: {error}") from error
     except (DamagedError, OSError) as error:
         is_damage = isinstance(error, DamagedError)
@@ -132,7 +132,7 @@ def _failures_of(file: File, found: Modules) -> Iterator[None]:
         if file.is_named:
             raise InputError(f"{file.origin}: {cause}") from error
         reason = f"it is {cause}" if is_damage else f"it cannot be read: {cause}"
-        found[file.origin] = gaps.unreadable(reason, "build, fetch or pack it again")
+        found[file.origin] = unread_parts.unreadable(reason, "build, fetch or pack it again")
 
 
 def _is_host_half(data: Region) -> bool:
@@ -167,12 +167,12 @@ def _by_folder(members: list[Member], archive: File, is_library: bool) -> Iterab
 def _explain_empty_package(member_names: Iterable[str]) -> Module | None:
     names = {name.removeprefix("./") for name in member_names}
     if "metadata.json" in names and any(name.startswith("codegen/host/") for name in names):
-        return gaps.unsupported(
+        return unread_parts.unsupported(
             "it is in TVM's Model Library Format, which cannot hold GPU kernels",
             "build for a GPU target and scan what export_library writes",
         )
     if {"model.json", "model.params"} <= names:
-        return gaps.unsupported(
+        return unread_parts.unsupported(
             "it is a model that tvmc saved before compiling, so it has no kernels yet",
             "scan the output of `tvmc compile`",
         )

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
-from kernelcheck.readers import gaps
+from kernelcheck.readers import unread_parts
 from kernelcheck.readers.amd import bundle
 from kernelcheck.readers.amd.code_object import is_code_object, read_code_object
 from kernelcheck.readers.binary import DamagedError, Region
@@ -44,7 +44,7 @@ def _search(data: Region, form: Form, modules: list[Module]) -> list[Region]:
                 taken.append(found[1])
                 resume_at = max(resume_at, found[1].start + found[1].size - data.start)
         except DamagedError as error:
-            modules.append(gaps.damaged_code(error))
+            modules.append(unread_parts.damaged_code(error))
         offset = next(data.find_all(form.magic, resume_at), None)
     return data.without(taken)
 
@@ -70,7 +70,7 @@ def _bundle(data: Region, offset: int) -> _Found:
 def _compressed_bundle(data: Region, offset: int) -> _Found:
     if not bundle.starts_compressed_bundle(data, offset):
         return None
-    gap = gaps.unsupported(
+    gap = unread_parts.unsupported(
         "it holds a compressed Clang offload bundle, which is not read",
         "build it without --offload-compress",
     )

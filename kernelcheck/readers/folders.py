@@ -4,8 +4,8 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from kernelcheck.readers import gaps
-from kernelcheck.readers.places import File, disk_file, is_version_link
+from kernelcheck.readers import unread_parts
+from kernelcheck.readers.input_file import File, disk_file, is_version_link
 from kernelcheck.vocabulary.modules import Module
 from kernelcheck.vocabulary.origins import Origin
 
@@ -23,7 +23,7 @@ def walk(root: str, unread: dict[Origin, Module]) -> Iterator[list[File]]:
                 entries = sorted(listing, key=lambda entry: entry.name)
         except OSError as error:
             reason = f"the folder cannot be listed: {error.strerror}"
-            unread[Origin(folder)] = gaps.unreadable(reason, "check its permissions")
+            unread[Origin(folder)] = unread_parts.unreadable(reason, "check its permissions")
             continue
         files: dict[str, File] = {}
         folders = []
@@ -44,6 +44,6 @@ def _is_worth_following(link: str, inside: Path, unread: dict[Origin, Module]) -
     target = Path(link).resolve()
     if not target.is_relative_to(inside):
         reason = "it is a link that leads out of the folder, and was not followed"
-        unread[Origin(link)] = gaps.unsupported(reason, "name it as an input of its own")
+        unread[Origin(link)] = unread_parts.unsupported(reason, "name it as an input of its own")
         return False
     return target.is_file() and not is_version_link(Path(link).name, target.name)

@@ -1,6 +1,6 @@
 """Libraries, executables and objects: the TVM blobs inside, and any GPU code beside them."""
 
-from kernelcheck.readers import embedded, gaps
+from kernelcheck.readers import embedded, unread_parts
 from kernelcheck.readers.binary import Region
 from kernelcheck.readers.hosts.formats import host_format
 from kernelcheck.readers.launches.attach import Host, attach_launches
@@ -69,7 +69,7 @@ def _search(regions: list[Region], forms: tuple[embedded.Form, ...]) -> Module:
     outside = [
         part for data in regions for part in data.without(t for t in taken if data.holds(t.start))
     ]
-    caveat = gaps.unreadable(
+    caveat = unread_parts.unreadable(
         "no symbol leads to its TVM blob, so it was searched for kernels "
         "and some may have been missed",
         "scan the archive that TVM exported, or the binary before it is stripped",

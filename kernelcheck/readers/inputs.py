@@ -12,11 +12,11 @@ from typing import Any, Protocol, runtime_checkable
 from kernelcheck.readers import folders
 from kernelcheck.readers.binary import Region
 from kernelcheck.readers.containers import Modules, Reader
-from kernelcheck.readers.contents import KNOWN_KINDS
-from kernelcheck.readers.headers import mark_included
-from kernelcheck.readers.places import File, disk_file
+from kernelcheck.readers.file_formats import KNOWN_KINDS
+from kernelcheck.readers.input_file import File, disk_file
 from kernelcheck.readers.scratch import Scratch
 from kernelcheck.readers.sidecars import code_described_by
+from kernelcheck.readers.text.headers import mark_included
 from kernelcheck.readers.unpacking import Wanted
 from kernelcheck.support.cache import Cache
 from kernelcheck.vocabulary.errors import InputError, UsageError

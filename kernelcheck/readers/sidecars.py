@@ -5,9 +5,9 @@ from dataclasses import replace
 from pathlib import PurePosixPath
 from typing import Any
 
-from kernelcheck.readers import gaps
+from kernelcheck.readers import unread_parts
 from kernelcheck.readers.binary import DamagedError
-from kernelcheck.readers.places import File
+from kernelcheck.readers.input_file import File
 from kernelcheck.readers.scratch import Scratch
 from kernelcheck.vocabulary.launches import Launch, Signature
 from kernelcheck.vocabulary.modules import Api, CodeKind, Image, Kernel, Module, Program
@@ -38,7 +38,7 @@ def read_lone_sidecar(text: str, file: File) -> Module | None:
     )
     if not (is_tvms or is_tritons) or not text.lstrip().startswith("{"):
         return None
-    return gaps.unsupported(
+    return unread_parts.unsupported(
         "it describes kernels, but no CUDA, OpenCL or AMD code of its name is beside it",
         "scan the folder that the compiler wrote",
     )
@@ -68,10 +68,10 @@ def with_sidecar(module: Module, file: File) -> Module:
     except (DamagedError, OSError, LookupError, TypeError, AttributeError) as error:
         cause = f"it has no {error}" if isinstance(error, KeyError) else error
         reason = f"the JSON beside it cannot be read ({cause}), so its launch was not checked"
-        return module + gaps.unreadable(reason, "build it again")
+        return module + unread_parts.unreadable(reason, "build it again")
     if file.beside(f"{stem}.ttir") or file.beside(f"__grp__{stem}.json"):
         reason = "it is a Triton kernel, and the JSON with its shared memory is missing"
-        return module + gaps.unreadable(reason, f"put {stem}.json back beside it")
+        return module + unread_parts.unreadable(reason, f"put {stem}.json back beside it")
     return module
 
 

@@ -6,10 +6,10 @@ from functools import partial
 from operator import attrgetter
 from typing import NamedTuple
 
-from kernelcheck.readers import gaps
-from kernelcheck.readers.allowance import Allowance
+from kernelcheck.readers import unread_parts
 from kernelcheck.readers.binary import DamagedError
 from kernelcheck.readers.nvidia.cubin import UNLINKED
+from kernelcheck.readers.unpack_limits import Allowance
 from kernelcheck.support.threads import thread_map
 from kernelcheck.vocabulary.modules import CodeKind, Image, Module, Program, joined
 
@@ -53,7 +53,7 @@ def _unpack_program(plan: tuple[Program, list[Image]], wanted: Wanted) -> Module
     except DamagedError as error:
         if not program.is_optional:
             raise
-        return gaps.damaged_code(error)
+        return unread_parts.damaged_code(error)
     # nvcc gives every source file a fatbin, and the link another, with or without kernels.
     if program.is_optional and not any(map(_may_have_kernels, opened.values() or program.images)):
         return Module()

@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Sequence
 
 from kernelcheck.reports.json_text import Document, dump, encode
-from kernelcheck.vocabulary.answers import DriverStatus
 from kernelcheck.vocabulary.comparisons import Comparison, LimitRow, SavedProfile, Target
 from kernelcheck.vocabulary.devices import Device, Limits
+from kernelcheck.vocabulary.driver_replies import DriverStatus
 
 # Written out, since each is public. They are a profile's own keys.
 _LIMIT_KEYS = (

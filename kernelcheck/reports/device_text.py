@@ -7,7 +7,6 @@ from itertools import groupby, zip_longest
 from pathlib import PurePath
 
 from kernelcheck.reports.terminal import printable, table, wrapped
-from kernelcheck.vocabulary.answers import DriverStatus
 from kernelcheck.vocabulary.comparisons import (
     Comparison,
     Figure,
@@ -17,6 +16,7 @@ from kernelcheck.vocabulary.comparisons import (
     describe_bytes,
 )
 from kernelcheck.vocabulary.devices import Device
+from kernelcheck.vocabulary.driver_replies import DriverStatus
 from kernelcheck.vocabulary.modules import Api
 
 _WIDTH = 80

@@ -12,11 +12,10 @@ from kernelcheck.compilers.session import Session
 from kernelcheck.devices.database import DeviceName
 from kernelcheck.readers.autotvm.records import Log
 from kernelcheck.readers.meta_schedule import Database, read_database
-from kernelcheck.retuning import sources
-from kernelcheck.retuning.exchange import OnnxModel, Source
+from kernelcheck.retuning.inputs import kinds
 from kernelcheck.retuning.request import (
     LOG_SUFFIX,
-    Request,
+    RetuneRequest,
     check_module_output,
     check_packages,
     database_output,
@@ -25,11 +24,12 @@ from kernelcheck.retuning.request import (
     prefix_for,
 )
 from kernelcheck.retuning.targets import parse_api
+from kernelcheck.retuning.worker_messages import OnnxModel, Source
 from kernelcheck.scanning.api import devices_for
-from kernelcheck.scanning.config import Config, load_policy
+from kernelcheck.scanning.project.config import Config, load_policy
 from kernelcheck.support.cache import Cache, PassingCache
 from kernelcheck.support.files import check_output
-from kernelcheck.vocabulary.convolutions import Convolution
+from kernelcheck.tilings.convolutions import Convolution
 from kernelcheck.vocabulary.devices import Device
 from kernelcheck.vocabulary.errors import UsageError, check_time_limit
 from kernelcheck.vocabulary.modules import Api
@@ -84,7 +84,7 @@ def retune(
     """
     path = Path(source) if isinstance(source, str | os.PathLike) else None
     policy, destination = load_policy(config), None if output is None else Path(output)
-    request = Request(
+    request = RetuneRequest(
         input_name=f"<{type(source).__name__}>" if path is None else str(path),
         devices=_devices(devices, policy, host=host, cuda=cuda, driver=driver, jetpack=jetpack),
         output=destination,
@@ -97,7 +97,7 @@ def retune(
         session=Session(check_time_limit(time_limit_seconds), Cache() if cache else PassingCache()),
         progress=progress,
     )
-    given = sources.read_source(path) if path else sources.in_memory(source)
+    given = kinds.read_source(path) if path else kinds.in_memory(source)
     if input_shapes:
         given = _with_input_shapes(given, input_shapes)
     inputs = [path] if path else []
@@ -110,7 +110,7 @@ def retune(
         raise UsageError("a database is applied only to a model or to IR")
     if cuda_source or system_lib_prefix is not None:
         raise UsageError("CUDA source and a system-lib prefix are only for a module that is built")
-    if isinstance(given, sources.BuiltModule):
+    if isinstance(given, kinds.BuiltModule):
         return _retune_built(given.path, request)
     return _retune_tuning(given, request, inputs)
 
@@ -148,21 +148,21 @@ def _size(given: int | str) -> int | str:
 
 
 def _retune_module(
-    source: Source, request: Request, inputs: list[Path], database: Database | None
+    source: Source, request: RetuneRequest, inputs: list[Path], database: Database | None
 ) -> RetuneReport:
     if request.output:
         check_module_output(request.output)
         check_output(request.output, [*inputs, *(database.files if database else ())])
     check_packages(*["onnx"] * isinstance(source, OnnxModel))
 
-    from kernelcheck.retuning import models, modules
+    from kernelcheck.retuning.inputs import models, modules
 
     if isinstance(source, OnnxModel):
         return models.retune_model(source, request, database)
     return modules.retune_module(source, request, database)
 
 
-def _retune_built(path: Path, request: Request) -> RetuneReport:
+def _retune_built(path: Path, request: RetuneRequest) -> RetuneReport:
     output = patched_output(request.output, path)
     if request.measures or request.api not in (None, Api.OPENCL):
         raise UsageError("a built module is repaired only for OpenCL, and is not measured")
@@ -174,7 +174,7 @@ def _retune_built(path: Path, request: Request) -> RetuneReport:
 
 
 def _retune_tuning(
-    given: Log | Database | Convolution, request: Request, inputs: list[Path]
+    given: Log | Database | Convolution, request: RetuneRequest, inputs: list[Path]
 ) -> RetuneReport:
     output = (
         database_output(request.output, given.folder)
@@ -183,7 +183,7 @@ def _retune_tuning(
     )
     check_packages()
 
-    from kernelcheck.retuning import databases, logs
+    from kernelcheck.retuning.inputs import databases, logs
 
     if isinstance(given, Database):
         return databases.retune_database(given, request, output)
@@ -205,7 +205,7 @@ def tvm_pass(
     and raises `RepairError` if it cannot. `api` is by default that of the functions' own target or
     of the current one.
     """
-    request = Request(
+    request = RetuneRequest(
         input_name="<IRModule>",
         devices=_devices(devices, Policy()),
         output=None,
@@ -214,9 +214,9 @@ def tvm_pass(
     )
     check_packages()
 
-    from kernelcheck.retuning import pipelines
+    from kernelcheck.retuning.inputs import tvm_pass
     from kernelcheck.retuning.ir.pipeline import as_pass
 
     if repair:
-        return as_pass(partial(pipelines.repair, request, on_repair), renames=True)
-    return as_pass(partial(pipelines.check, request), renames=False)
+        return as_pass(partial(tvm_pass.repair, request, on_repair), renames=True)
+    return as_pass(partial(tvm_pass.check, request), renames=False)

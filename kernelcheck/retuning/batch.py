@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import msgspec
 
-from kernelcheck.compilers.results import compiler_versions
-from kernelcheck.retuning.functions import Outcome, Repairer
+from kernelcheck.compilers.measurement_cache import compiler_versions
+from kernelcheck.retuning.repairer import Repairer, RepairOutcome
 from kernelcheck.support.cache import PassingCache, code_version, key_of
 from kernelcheck.support.threads import as_finished, thread_count
 from kernelcheck.support.worker import UnexplainedError, WorkerError
@@ -25,21 +25,21 @@ class Task(NamedTuple):
     name: str
     content: str
     """All that tells it from another task."""
-    work: Callable[[], Outcome]
+    work: Callable[[], RepairOutcome]
 
 
 def settle_all(
     tasks: Sequence[Task], repairer: Repairer, progress: Progress | None
-) -> list[Outcome]:
+) -> list[RepairOutcome]:
     """One that fails or crashes stops no other, so that a second run has only it left to do."""
     cache, terms = repairer.judge.workers.session.cache, terms_of(repairer)
 
     errors: list[Exception] = []
 
-    def settle(task: Task) -> Outcome | str:
+    def settle(task: Task) -> RepairOutcome | str:
         key = key_of(terms, task.name, contents=[task.content.encode()])
         if (stored := cache.load(key)) is not None:
-            return msgspec.convert(stored, Outcome)
+            return msgspec.convert(stored, RepairOutcome)
         try:
             outcome = task.work()
         except (RepairError, WorkerError) as error:
@@ -60,7 +60,7 @@ def settle_all(
         remembered = 0 if isinstance(cache, PassingCache) else len(tasks)
         cause = max(errors, key=lambda each: isinstance(each, UnexplainedError))
         raise RepairError(_summary(failures, remembered)) from cause
-    return [each for each in ordered if isinstance(each, Outcome)]
+    return [each for each in ordered if isinstance(each, RepairOutcome)]
 
 
 def terms_of(repairer: Repairer) -> object:

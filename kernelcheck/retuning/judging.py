@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from kernelcheck.readers.tvm.device_modules import opencl_programs
-from kernelcheck.retuning.exchange import BuildTarget, GeneratedCode
+from kernelcheck.retuning.worker_messages import BuildTarget, GeneratedCode
 from kernelcheck.retuning.workers import Workers
-from kernelcheck.scanning.modules import scan_modules
-from kernelcheck.scanning.request import Request
+from kernelcheck.scanning.pipeline import scan_modules
+from kernelcheck.scanning.request import ScanRequest
 from kernelcheck.vocabulary.devices import Device, Limits
 from kernelcheck.vocabulary.errors import RepairError, UsageError
 from kernelcheck.vocabulary.findings import (
@@ -64,7 +64,9 @@ class Judge:
         return self.scan_module(Module(_programs(code, self.target.api)))
 
     def scan_module(self, module: Module) -> ScanReport:
-        request = Request(tuple(self.devices), policy=self.budgets, session=self.workers.session)
+        request = ScanRequest(
+            tuple(self.devices), policy=self.budgets, session=self.workers.session
+        )
         return scan_modules({Origin(self.input_name): module}, request)
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from kernelcheck.compilers.session import Session
 from kernelcheck.readers.meta_schedule import RECORDS_FILE, WORKLOADS_FILE
-from kernelcheck.retuning.linking import BUILT_SUFFIXES, STATIC_SUFFIXES
+from kernelcheck.retuning.shipping.linking import BUILT_SUFFIXES, STATIC_SUFFIXES
 from kernelcheck.support.files import check_output
 from kernelcheck.vocabulary.devices import Device
 from kernelcheck.vocabulary.errors import UsageError, install_command
@@ -22,7 +22,7 @@ _MODULE_SUFFIXES = (*BUILT_SUFFIXES, IR_SUFFIX, SCRIPT_SUFFIX)
 
 
 @dataclass(frozen=True, kw_only=True)
-class Request:
+class RetuneRequest:
     input_name: str
     devices: tuple[Device, ...]
     output: Path | None

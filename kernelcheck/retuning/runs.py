@@ -4,11 +4,11 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from kernelcheck.retuning.batch import Task, blamed_on
-from kernelcheck.retuning.exchange import BuildTarget
-from kernelcheck.retuning.functions import Outcome, Repairer
 from kernelcheck.retuning.judging import Judge
-from kernelcheck.retuning.request import Request
-from kernelcheck.retuning.timing import Stopwatch, timing_device
+from kernelcheck.retuning.proving.timing import Stopwatch, timing_device
+from kernelcheck.retuning.repairer import Repairer, RepairOutcome
+from kernelcheck.retuning.request import RetuneRequest
+from kernelcheck.retuning.worker_messages import BuildTarget
 from kernelcheck.retuning.workers import Workers, kept_running
 from kernelcheck.vocabulary.errors import UsageError
 from kernelcheck.vocabulary.findings import Finding
@@ -17,7 +17,7 @@ from kernelcheck.vocabulary.repairs import RetuneReport
 
 
 @contextmanager
-def started(request: Request) -> Iterator[Workers]:
+def started(request: RetuneRequest) -> Iterator[Workers]:
     with kept_running():
         workers = Workers(request.session)
         with blamed_on(UsageError, "TVM does not start"):
@@ -25,7 +25,7 @@ def started(request: Request) -> Iterator[Workers]:
         yield workers
 
 
-def repairer_for(request: Request, target: BuildTarget, workers: Workers) -> Repairer:
+def repairer_for(request: RetuneRequest, target: BuildTarget, workers: Workers) -> Repairer:
     devices = [device for device in request.devices if device.limits(target.api)]
     judge = Judge(request.input_name, target, devices, workers, request.budgets)
     if not request.measures:
@@ -35,10 +35,10 @@ def repairer_for(request: Request, target: BuildTarget, workers: Workers) -> Rep
 
 
 def report_of(
-    request: Request,
+    request: RetuneRequest,
     api: Api,
     tasks: Sequence[Task],
-    outcomes: Sequence[Outcome],
+    outcomes: Sequence[RepairOutcome],
     warnings: Sequence[Finding],
 ) -> RetuneReport:
     return RetuneReport(

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from kernelcheck.devices.targets import targets_for
-from kernelcheck.retuning.exchange import BuildTarget
+from kernelcheck.retuning.worker_messages import BuildTarget
 from kernelcheck.vocabulary.devices import Device
 from kernelcheck.vocabulary.errors import UsageError
 from kernelcheck.vocabulary.modules import Api

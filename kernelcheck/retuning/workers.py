@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar, cast
 from kernelcheck.compilers.session import Session
 from kernelcheck.support.processes import PROCESSES, Processes
 from kernelcheck.support.worker import WorkerError
-from kernelcheck.vocabulary.answers import RunningDevice
+from kernelcheck.vocabulary.driver_replies import RunningDevice
 
 if TYPE_CHECKING:
     from kernelcheck.drivers.opencl import Runs

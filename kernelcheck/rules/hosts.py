@@ -3,9 +3,9 @@
 import re
 from collections.abc import Collection, Container, Iterator
 
-from kernelcheck.vocabulary.components import component_of, library_stem
 from kernelcheck.vocabulary.findings import Problem, Rule, Severity
 from kernelcheck.vocabulary.hosts import Host, HostObject, Linkage
+from kernelcheck.vocabulary.library_products import component_of, library_stem
 from kernelcheck.vocabulary.releases import JetpackRelease, version_numbers
 
 _NUMBERED_VERSION = re.compile(r"(\w+?)_([0-9]{1,9}(?:\.[0-9]{1,9})*)")

@@ -53,7 +53,7 @@ def _check_launch(case: Case, launch: Launch) -> list[Problem]:
     return [*problems, *launch_sizes.check_driver_limit(case, launch)]
 
 
-class Judge:
+class KernelJudge:
     """For one device and one kind of code. Its problems do not name the kernel.
 
     Most of a library's kernels differ from another only in name, or in what no launch depends on,

@@ -12,11 +12,11 @@ from kernelcheck.devices.database import LOCAL, DeviceName, find_devices
 from kernelcheck.readers.containers import Modules
 from kernelcheck.readers.inputs import Input, is_single_input, read_inputs
 from kernelcheck.readers.unpacking import Wanted
-from kernelcheck.scanning.config import Config, device_names, load_policy
-from kernelcheck.scanning.modules import scan_modules
+from kernelcheck.scanning.pipeline import scan_modules
 from kernelcheck.scanning.plans import needed_images
-from kernelcheck.scanning.request import Defines, PathName, Request, check_preprocessing
-from kernelcheck.scanning.selection import Selection, given_launch
+from kernelcheck.scanning.project.config import Config, device_names, load_policy
+from kernelcheck.scanning.project.selection import Selection, given_launch
+from kernelcheck.scanning.request import Defines, PathName, ScanRequest, check_preprocessing
 from kernelcheck.scanning.suggestions import with_suggestions
 from kernelcheck.support.cache import Cache
 from kernelcheck.vocabulary.devices import Device
@@ -75,7 +75,7 @@ def scan(
     targets = devices_for(devices, policy, **given)
     if live and not any(device.local_numbers for device in targets):
         targets += devices_for(LOCAL, policy, **given)
-    request = Request(
+    request = ScanRequest(
         devices=targets,
         is_live=live,
         strict=strict or policy.strict,
@@ -94,15 +94,15 @@ def scan(
     if baseline is None:
         return _scan(listed, request)
 
-    from kernelcheck.scanning.baselines import compared
+    from kernelcheck.scanning.project.baselines import compared
 
     earlier = _earlier(baseline, request)
     name = os.fspath(baseline) if isinstance(baseline, str | os.PathLike) else "<baseline>"
     return compared(_scan(listed, request), earlier, name)
 
 
-def _earlier(baseline: Input | ScanReport, request: Request) -> object:
-    from kernelcheck.scanning.baselines import read_report
+def _earlier(baseline: Input | ScanReport, request: ScanRequest) -> object:
+    from kernelcheck.scanning.project.baselines import read_report
 
     if isinstance(baseline, ScanReport):
         return baseline
@@ -112,13 +112,13 @@ def _earlier(baseline: Input | ScanReport, request: Request) -> object:
     return _scan([baseline], request)
 
 
-def _scan(inputs: Sequence[Input], request: Request) -> ScanReport:
+def _scan(inputs: Sequence[Input], request: ScanRequest) -> ScanReport:
     modules = read_for(inputs, request)
     report = scan_modules(modules, request)
     return report if request.is_a_baseline else with_suggestions(report, modules, request)
 
 
-def read_for(inputs: Sequence[Input], request: Request) -> Modules:
+def read_for(inputs: Sequence[Input], request: ScanRequest) -> Modules:
     wanted = Wanted(
         partial(needed_images, devices=request.devices),
         is_to_be_judged=bool(request.devices),
@@ -137,6 +137,6 @@ def devices_for(
     if not any(device.sysroot for device in devices):
         return devices
 
-    from kernelcheck.scanning.sysroot_host import with_sysroots_host
+    from kernelcheck.scanning.loading.sysroot_host import with_sysroots_host
 
     return tuple(map(with_sysroots_host, devices))

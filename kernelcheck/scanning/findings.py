@@ -4,8 +4,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
 from kernelcheck.rules.images import judge_alternatives
-from kernelcheck.scanning.programs import Outcome, Remark
-from kernelcheck.scanning.request import Request
+from kernelcheck.scanning.programs import ProgramOutcome, Remark
+from kernelcheck.scanning.request import ScanRequest
 from kernelcheck.support.names import readable_names
 from kernelcheck.vocabulary.findings import (
     Finding,
@@ -28,14 +28,14 @@ _Placed = tuple[Origin, Remark]
 
 
 def collect_findings(
-    modules: Mapping[Origin, Module], outcomes: Sequence[Outcome], request: Request
+    modules: Mapping[Origin, Module], outcomes: Sequence[ProgramOutcome], request: ScanRequest
 ) -> tuple[Finding, ...]:
     """Errors, then warnings, then what went unchecked."""
     placed = [*_program_remarks(outcomes)]
     placed += [(origin, Remark(gap)) for origin, module in modules.items() for gap in module.gaps]
     placed += _with_nothing_to_check(modules, outcomes, request)
     for device in (each for each in request.devices if each.has_surroundings):
-        from kernelcheck.scanning.hosts import check_hosts
+        from kernelcheck.scanning.loading.hosts import check_hosts
 
         problems, passed_over = check_hosts(modules, device)
         placed = [(o, r) for o, r in placed if r.device_name != device.name or o not in passed_over]
@@ -43,7 +43,7 @@ def collect_findings(
     for device in (
         each for each in request.devices if each.usual_hosts and not each.has_surroundings
     ):
-        from kernelcheck.scanning.hosts import check_usual_hosts
+        from kernelcheck.scanning.loading.hosts import check_usual_hosts
 
         placed += [(o, Remark(p, device.name)) for o, p in check_usual_hosts(modules, device)]
     readable = readable_names(r.problem.kernel for _, r in placed if r.problem.kernel)
@@ -53,7 +53,7 @@ def collect_findings(
 
 
 def _with_nothing_to_check(
-    modules: Mapping[Origin, Module], outcomes: Sequence[Outcome], request: Request
+    modules: Mapping[Origin, Module], outcomes: Sequence[ProgramOutcome], request: ScanRequest
 ) -> Iterator[_Placed]:
     """What the user named, if it has no GPU code, and no host code that a device can judge."""
     spoken_for = {each.plan.origin for each in outcomes if each.entries or each.remarks}
@@ -74,7 +74,7 @@ def _with_nothing_to_check(
             yield Origin(name), Remark(_NO_GPU_CODE)
 
 
-def _program_remarks(outcomes: Sequence[Outcome]) -> Iterator[_Placed]:
+def _program_remarks(outcomes: Sequence[ProgramOutcome]) -> Iterator[_Placed]:
     refusals: dict[tuple[Origin, str | None], list[tuple[Program, Problem]]] = defaultdict(list)
     for outcome in outcomes:
         origin, program = outcome.plan.origin, outcome.plan.program

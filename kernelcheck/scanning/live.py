@@ -15,12 +15,12 @@ from kernelcheck.readers.nvidia import ptx
 from kernelcheck.readers.nvidia.cubin import UNLINKED
 from kernelcheck.scanning.plans import Plan, Step
 from kernelcheck.scanning.programs import measurement_of, with_provenance
-from kernelcheck.scanning.request import Request
+from kernelcheck.scanning.request import ScanRequest
 from kernelcheck.support.cache import key_of
 from kernelcheck.support.files import decode_text
 from kernelcheck.support.processes import PROCESSES
 from kernelcheck.support.worker import WorkerError
-from kernelcheck.vocabulary.answers import BuiltKernel, DriverBuild
+from kernelcheck.vocabulary.driver_replies import BuiltKernel, DriverBuild
 from kernelcheck.vocabulary.findings import Problem, Rule, Severity
 from kernelcheck.vocabulary.modules import Api, CodeKind, Image
 from kernelcheck.vocabulary.scans import DRIVER
@@ -36,7 +36,7 @@ _PTX_TOO_NEW = "unsupported toolchain"
 
 
 def settle(
-    plans: Sequence[Plan], compiled: Mapping[Job, Measurement], request: Request
+    plans: Sequence[Plan], compiled: Mapping[Job, Measurement], request: ScanRequest
 ) -> list[Plan]:
     with PROCESSES, DriverWorker() as worker:
 
@@ -63,7 +63,7 @@ def _with_no_driver(step: Step, api: Api) -> Step:
 
 
 def _settled(
-    step: Step, ours: Measurement, build: Callable[..., DriverBuild], request: Request
+    step: Step, ours: Measurement, build: Callable[..., DriverBuild], request: ScanRequest
 ) -> Step:
     image = step.choice.image
     if image is None or (given := _driver_input(step, image, ours, request)) is None:
@@ -79,7 +79,7 @@ def _settled(
 
 
 def _driver_input(
-    step: Step, image: Image, ours: Measurement, request: Request
+    step: Step, image: Image, ours: Measurement, request: ScanRequest
 ) -> tuple[bytes, list[str]] | None:
     """None where there is nothing whole to give it, which `ours` already explains."""
     job = step.job

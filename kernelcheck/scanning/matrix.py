@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from operator import attrgetter
 
-from kernelcheck.scanning.programs import Outcome
+from kernelcheck.scanning.programs import ProgramOutcome
 from kernelcheck.vocabulary.devices import Device
 from kernelcheck.vocabulary.findings import Finding, Rule, Severity, subject_of
 from kernelcheck.vocabulary.scans import Fit, MatrixRow
@@ -14,7 +14,7 @@ _OF_HOST_CODE = (Rule.HOST_ARCHITECTURE, Rule.MISSING_LIBRARY, Rule.SYMBOL_VERSI
 
 
 def matrix_rows(
-    outcomes: Sequence[Outcome],
+    outcomes: Sequence[ProgramOutcome],
     devices: Sequence[Device],
     findings: Sequence[Finding],
     waived: Sequence[Finding],
@@ -41,7 +41,7 @@ def matrix_rows(
 
 
 def _what_was_said(
-    outcome: Outcome, accepted: Collection[object]
+    outcome: ProgramOutcome, accepted: Collection[object]
 ) -> dict[tuple[str | None, str | None], list[Fit]]:
     """By device and kernel. What is said of no kernel holds for the whole program."""
     said: dict[tuple[str | None, str | None], list[Fit]] = defaultdict(list)

@@ -17,11 +17,11 @@ from kernelcheck.readers.binary import DamagedError
 from kernelcheck.readers.containers import Modules
 from kernelcheck.readers.scratch import Scratch
 from kernelcheck.readers.tvm.arguments import Argument, function_of, read_arguments
+from kernelcheck.tilings.epilogues import Outline
+from kernelcheck.tilings.products import Roles, possible_roles
 from kernelcheck.vocabulary.errors import RepairError
 from kernelcheck.vocabulary.findings import Finding, Rule, is_of_shared_memory
 from kernelcheck.vocabulary.modules import CodeKind, Kernel, Program
-from kernelcheck.vocabulary.products import Roles, possible_roles
-from kernelcheck.vocabulary.tails import Outline
 
 _OF_THE_LAUNCH = (Rule.THREADS_PER_BLOCK, Rule.BLOCK_SIZE, Rule.GRID_SIZE)
 _ELEMENT_BYTES = {"float32": 4, "float16": 2}

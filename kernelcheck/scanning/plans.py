@@ -7,7 +7,7 @@ from typing import NamedTuple
 from kernelcheck.compilers.jobs import Job
 from kernelcheck.compilers.measurement import Measurement
 from kernelcheck.rules.images import Choice, choose_image
-from kernelcheck.scanning.request import Request
+from kernelcheck.scanning.request import ScanRequest
 from kernelcheck.vocabulary.architecture import Architecture
 from kernelcheck.vocabulary.devices import Device, Extensions
 from kernelcheck.vocabulary.modules import Api, CodeKind, Image, Program, Provenance
@@ -54,7 +54,7 @@ def _compiled_for(program: Program) -> set[Architecture | None]:
     return {image.architecture for image in program.images if image.kind is CodeKind.CUBIN}
 
 
-def make_plans(programs: Sequence[tuple[Origin, Program]], request: Request) -> list[Plan]:
+def make_plans(programs: Sequence[tuple[Origin, Program]], request: ScanRequest) -> list[Plan]:
     @cache
     def ptxas_targets() -> set[Architecture]:
         from kernelcheck.compilers.cuda.ptxas import known_architectures
@@ -70,7 +70,7 @@ def make_plans(programs: Sequence[tuple[Origin, Program]], request: Request) -> 
 
 
 def _steps(
-    program: Program, request: Request, ptxas_targets: Callable[[], set[Architecture]]
+    program: Program, request: ScanRequest, ptxas_targets: Callable[[], set[Architecture]]
 ) -> tuple[Step, ...]:
     choices = [choose_image(program, device) for device in request.devices]
     steps = []

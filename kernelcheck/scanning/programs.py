@@ -10,10 +10,10 @@ from kernelcheck.devices.releases import cuda_releases
 from kernelcheck.rules.case import Case
 from kernelcheck.rules.drivers import check_driver
 from kernelcheck.rules.images import unmeasurable
-from kernelcheck.rules.kernels import Judge
+from kernelcheck.rules.kernels import KernelJudge
 from kernelcheck.scanning.lines import located
 from kernelcheck.scanning.plans import Plan, Step
-from kernelcheck.scanning.selection import Selection
+from kernelcheck.scanning.project.selection import Selection
 from kernelcheck.vocabulary.architecture import Architecture
 from kernelcheck.vocabulary.devices import Device
 from kernelcheck.vocabulary.findings import Problem, Rule, Severity, Subject
@@ -48,7 +48,7 @@ class Remark(NamedTuple):
 
 
 @dataclass
-class Outcome:
+class ProgramOutcome:
     plan: Plan
     entries: list[Entry] = field(default_factory=list)
     remarks: list[Remark] = field(default_factory=list)
@@ -92,10 +92,10 @@ class Examiner:
     def __init__(self, compiled: Mapping[Job, Measurement], selection: Selection) -> None:
         self._compiled = compiled
         self._selection = selection
-        self._judges: dict[object, Judge] = {}
+        self._judges: dict[object, KernelJudge] = {}
 
-    def examine(self, plan: Plan) -> Outcome:
-        outcome = Outcome(plan)
+    def examine(self, plan: Plan) -> ProgramOutcome:
+        outcome = ProgramOutcome(plan)
         # Devices often share an image, and then they share its entries.
         seen: dict[object, Entry] = {}
         has_devices = any(step.device for step in plan.steps)
@@ -161,12 +161,12 @@ class Examiner:
 
     def _judge(
         self, device: Device, api: Api, kind: CodeKind, target: Architecture | None
-    ) -> Judge:
+    ) -> KernelJudge:
         limits = device.limits(api)
         assert limits is not None, "an image is chosen only for an API that has limits"
         setting = (api, kind, target, device.name)
         if setting not in self._judges:
-            self._judges[setting] = Judge(
+            self._judges[setting] = KernelJudge(
                 lambda kernel, usage: Case(kernel, usage, *setting, limits)
             )
         return self._judges[setting]
@@ -179,7 +179,7 @@ class Examiner:
         return [problem]
 
 
-def _broken_limits(judge: Judge, entries: list[Entry], known: list[Problem]) -> list[Problem]:
+def _broken_limits(judge: KernelJudge, entries: list[Entry], known: list[Problem]) -> list[Problem]:
     """Except those that a compiler has already refused the kernel for. Also notes the headroom."""
     refused = {(p.rule, p.kernel) for p in known if p.severity is Severity.ERROR}
     problems = []
@@ -194,7 +194,7 @@ def _broken_limits(judge: Judge, entries: list[Entry], known: list[Problem]) -> 
     return problems
 
 
-def _with_listed_entries(outcome: Outcome) -> Outcome:
+def _with_listed_entries(outcome: ProgramOutcome) -> ProgramOutcome:
     """A device that loads no image has no entries, but its findings may name listed kernels."""
     if all(remark.entry or not remark.problem.kernel for remark in outcome.remarks):
         return outcome

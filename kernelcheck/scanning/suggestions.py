@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from kernelcheck.readers.containers import Modules
-from kernelcheck.scanning.request import Request
+from kernelcheck.scanning.request import ScanRequest
 from kernelcheck.support.worker import WorkerError
 from kernelcheck.vocabulary.errors import RepairError
 from kernelcheck.vocabulary.findings import (
@@ -25,7 +25,7 @@ from kernelcheck.vocabulary.scans import ScanReport
 _FROM_ITS_SOURCE = "it cannot be repaired in this file, but can be retuned from its model or IR"
 
 
-def with_suggestions(report: ScanReport, modules: Modules, request: Request) -> ScanReport:
+def with_suggestions(report: ScanReport, modules: Modules, request: ScanRequest) -> ScanReport:
     said = defaultdict(list)
     for finding in (*report.findings, *report.waived):
         said[finding.input, finding.device].append(finding)
@@ -47,7 +47,9 @@ def _is_repairable(finding: Finding) -> bool:
     return finding.rule in RULES_OF_A_SCHEDULE and (is_fault(finding) or is_risk(finding))
 
 
-def _endings(findings: Sequence[Finding], modules: Modules, request: Request) -> dict[Finding, str]:
+def _endings(
+    findings: Sequence[Finding], modules: Modules, request: ScanRequest
+) -> dict[Finding, str]:
     """For what was said of one input on one device."""
     programs = [each for module in modules.values() for each in module.programs]
     repairable = [each for each in findings if _is_repairable(each)]
@@ -67,7 +69,7 @@ def _is_on_disk(finding: Finding) -> bool:
     return os.path.isfile(finding.input)  # noqa: PTH113 (Path raises on a long name)
 
 
-def _can_be_patched(findings: Sequence[Finding], modules: Modules, request: Request) -> bool:
+def _can_be_patched(findings: Sequence[Finding], modules: Modules, request: ScanRequest) -> bool:
     from kernelcheck.scanning.patchable import failing_kernels
     from kernelcheck.support.processes import PROCESSES
 
@@ -89,7 +91,7 @@ def _can_be_patched(findings: Sequence[Finding], modules: Modules, request: Requ
     return True
 
 
-def _command(finding: Finding, request: Request) -> str:
+def _command(finding: Finding, request: ScanRequest) -> str:
     path = Path(finding.input)
     suffix = "".join(path.suffixes[-2 if ".tar." in path.name else -1 :])
     output = f"fixed{suffix}" if path.name != f"fixed{suffix}" else f"fixed-again{suffix}"

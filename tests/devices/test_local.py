@@ -7,7 +7,7 @@ import pytest
 from kernelcheck import UsageError, scan
 from kernelcheck.devices import local
 from kernelcheck.devices.database import find_devices
-from kernelcheck.vocabulary.answers import Answers, DriverStatus
+from kernelcheck.vocabulary.driver_replies import Answers, DriverStatus
 from kernelcheck.vocabulary.modules import Api
 from tests.builders import pocl
 

@@ -19,7 +19,7 @@ from kernelcheck.drivers import cuda as cuda_devices
 from kernelcheck.drivers.access import AbsentError
 from kernelcheck.drivers.cuda_bindings import CudaError, PyCuda, open_driver
 from kernelcheck.rules.case import Case
-from kernelcheck.rules.kernels import Judge
+from kernelcheck.rules.kernels import KernelJudge
 from kernelcheck.rules.occupancy import most_threads
 from kernelcheck.vocabulary.findings import Severity
 from kernelcheck.vocabulary.launches import Launch
@@ -129,7 +129,7 @@ def is_predicted_to_fail(trial, device, registers):
         max_threads=trial.max_threads,
         required_block=trial.required_threads and (trial.required_threads, 1, 1),
     )
-    judge = Judge(
+    judge = KernelJudge(
         lambda *code: Case(*code, Api.CUDA, CodeKind.PTX, limits.architecture, device.name, limits)
     )
     problems, _ = judge(Kernel("k", (Launch(trial.grid, trial.block, trial.dynamic_bytes),)), usage)

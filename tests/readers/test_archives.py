@@ -8,7 +8,7 @@ import pytest
 import zstandard
 
 from kernelcheck import InputError, scan
-from kernelcheck.readers import allowance
+from kernelcheck.readers import unpack_limits
 from tests.builders import nvidia
 from tests.builders.binaries import data_object, tar, zig, zipped
 from tests.builders.blobs import cuda_kernel, opencl_kernel
@@ -123,7 +123,7 @@ def test_packaged_source_that_its_program_completes_is_no_false_alarm():
 )
 def test_nesting_has_a_limit(wrap):
     data = KERNEL.encode()
-    for _ in range(allowance.MAX_NESTING):
+    for _ in range(unpack_limits.MAX_NESTING):
         data = wrap(data)
     assert sizes(scan(data)) == {"k": 400}
     with pytest.raises(InputError, match="nested more than the limit of 10"):
@@ -141,7 +141,7 @@ def test_a_zip_that_declares_too_much_is_refused_unread():
 
 @pytest.mark.parametrize("compress", COMPRESSORS)
 def test_the_unpacked_size_is_counted_over_all_members(monkeypatch, compress):
-    monkeypatch.setattr(allowance, "MAX_UNPACKED_BYTES", 5 << 20)
+    monkeypatch.setattr(unpack_limits, "MAX_UNPACKED_BYTES", 5 << 20)
     member = compress(bytes(3 << 20))
     assert scan([tar({"a": member}), tar({"a": member})]).kernels == ()
     with pytest.raises(InputError, match="unpacks to more than the limit"):
@@ -150,7 +150,7 @@ def test_the_unpacked_size_is_counted_over_all_members(monkeypatch, compress):
 
 @pytest.mark.parametrize("pack", [tar, zipped])
 def test_members_are_counted_over_all_levels(monkeypatch, pack):
-    monkeypatch.setattr(allowance, "MAX_MEMBERS", 5)
+    monkeypatch.setattr(unpack_limits, "MAX_MEMBERS", 5)
     inner = pack({"a": "1", "b": "2"})
     with pytest.raises(InputError, match="limit of 5 members"):
         scan(pack({"x": inner, "y": inner}))

@@ -2,8 +2,8 @@ import pytest
 import tvm
 
 from kernelcheck.compilers.session import Session
-from kernelcheck.retuning.exchange import BuildTarget
-from kernelcheck.retuning.samples import in_float32, kernel_calls, with_intermediates
+from kernelcheck.retuning.proving.samples import in_float32, kernel_calls, with_intermediates
+from kernelcheck.retuning.worker_messages import BuildTarget
 from kernelcheck.retuning.workers import Workers
 from kernelcheck.vocabulary.modules import Api
 

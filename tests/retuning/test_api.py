@@ -6,8 +6,8 @@ import tvm_ffi
 from tvm import relax, te
 
 import kernelcheck
-from kernelcheck.retuning.functions import Repairer
-from kernelcheck.retuning.timing import Stopwatch
+from kernelcheck.retuning.proving.timing import Stopwatch
+from kernelcheck.retuning.repairer import Repairer
 from tests.builders import schedules
 from tests.builders.schedules import conv, tiled
 

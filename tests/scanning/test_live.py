@@ -6,7 +6,7 @@ from kernelcheck import scan
 from kernelcheck.devices import local
 from kernelcheck.devices.database import find_devices
 from kernelcheck.drivers.access import DriverWorker
-from kernelcheck.vocabulary.answers import BuiltKernel, DriverBuild
+from kernelcheck.vocabulary.driver_replies import BuiltKernel, DriverBuild
 from kernelcheck.vocabulary.modules import Api
 from tests.builders import nvidia, pocl
 from tests.builders.binaries import zipped

@@ -13,7 +13,7 @@ from kernelcheck.compilers.cuda.ptxas import measure_ptx
 from kernelcheck.compilers.isolation import measure_isolating
 from kernelcheck.compilers.measurement import Measurement, unmeasured
 from kernelcheck.compilers.session import Session
-from kernelcheck.readers.c_text import without_comments
+from kernelcheck.readers.text.c_text import without_comments
 from kernelcheck.vocabulary.architecture import Architecture
 from kernelcheck.vocabulary.findings import Problem, Rule, Severity
 from kernelcheck.vocabulary.preprocessing import Preprocessing

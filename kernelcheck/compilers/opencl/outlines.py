@@ -11,8 +11,8 @@ from clang.cindex import CursorKind
 
 from kernelcheck.compilers.opencl import front_end
 from kernelcheck.compilers.opencl.front_end import Dialect, Node, children, identity
+from kernelcheck.tilings.epilogues import OPERATORS, Outline, Parameter, Step, Tail, Total, parts
 from kernelcheck.vocabulary.errors import RepairError
-from kernelcheck.vocabulary.tails import OPERATORS, Outline, Parameter, Step, Tail, Total, parts
 
 _HALF = "cl_khr_fp16"
 _DTYPES = {"float": "float32", "half": "float16"}

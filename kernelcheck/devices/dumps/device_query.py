@@ -3,7 +3,7 @@
 import re
 
 from kernelcheck.devices.dumps.text import whole_lines
-from kernelcheck.vocabulary.answers import Answers
+from kernelcheck.vocabulary.driver_replies import Answers
 from kernelcheck.vocabulary.modules import Api
 
 _OPENING = re.compile(r'Device \d++: "(.*)"')

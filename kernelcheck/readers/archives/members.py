@@ -3,9 +3,9 @@
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from kernelcheck.readers.allowance import Allowance
 from kernelcheck.readers.binary import DamagedError, Region
 from kernelcheck.readers.scratch import Scratch
+from kernelcheck.readers.unpack_limits import Allowance
 
 AR_MAGIC = b"!<arch>\n"
 

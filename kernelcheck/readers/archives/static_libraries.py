@@ -2,9 +2,9 @@
 
 import re
 
-from kernelcheck.readers.allowance import Allowance
 from kernelcheck.readers.archives.members import AR_MAGIC, Member, stored
 from kernelcheck.readers.binary import DamagedError, Region
+from kernelcheck.readers.unpack_limits import Allowance
 
 _HEADER_BYTES = 60
 _HEADER_END = b"`\n"

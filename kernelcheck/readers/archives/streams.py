@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 from functools import partial
 
-from kernelcheck.readers.allowance import Allowance
 from kernelcheck.readers.binary import CHUNK_BYTES, DamagedError, Region
+from kernelcheck.readers.unpack_limits import Allowance
 
 _MAGICS = re.compile(
     rb"(?P<gzip>\x1f\x8b\x08)|(?P<bzip2>BZh[1-9]1AY&SY)|(?P<xz>\xfd7zXZ\0)|(?P<zstd>\x28\xb5\x2f\xfd)"

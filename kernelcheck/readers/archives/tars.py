@@ -3,10 +3,10 @@
 import posixpath
 import tarfile
 
-from kernelcheck.readers.allowance import Allowance
 from kernelcheck.readers.archives.members import Link, Member, damaged, stored
 from kernelcheck.readers.binary import DamagedError, Region
-from kernelcheck.readers.places import is_version_link
+from kernelcheck.readers.input_file import is_version_link
+from kernelcheck.readers.unpack_limits import Allowance
 
 # tarfile trusts the lengths in extended headers, and follows chains of them by recursion.
 _ERRORS = (tarfile.TarError, ValueError, LookupError, OverflowError, MemoryError, RecursionError)

@@ -8,10 +8,10 @@ import zlib
 from collections.abc import Iterator
 from functools import partial
 
-from kernelcheck.readers.allowance import Allowance
 from kernelcheck.readers.archives.members import Member, damaged
 from kernelcheck.readers.binary import CHUNK_BYTES, DamagedError, Region
 from kernelcheck.readers.scratch import Scratch
+from kernelcheck.readers.unpack_limits import Allowance
 
 # RuntimeError covers an unknown method of compression, and OSError a damaged bzip2 stream.
 _ERRORS = (

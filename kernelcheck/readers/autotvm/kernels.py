@@ -7,10 +7,10 @@ from kernelcheck.readers.autotvm.templates import (
     may_be_swapped,
     read_convolution,
 )
+from kernelcheck.tilings.workloads import grid, shared_buffers, shared_bytes
 from kernelcheck.vocabulary.findings import Problem, Rule, Severity
 from kernelcheck.vocabulary.launches import Launch
 from kernelcheck.vocabulary.modules import Api, CodeKind, Image, Kernel, Module, Program
-from kernelcheck.vocabulary.tilings import grid, shared_buffers, shared_bytes
 from kernelcheck.vocabulary.usage import SharedBuffer, Usage, padded_bytes
 
 

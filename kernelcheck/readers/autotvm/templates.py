@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from kernelcheck.readers.autotvm.records import Record
-from kernelcheck.vocabulary.convolutions import Convolution, geometry_of
+from kernelcheck.tilings.convolutions import Convolution, geometry_of
+from kernelcheck.tilings.workloads import Axis, Dimension, Operand, Reach, Split, Tiling, Workload
 from kernelcheck.vocabulary.errors import UsageError
-from kernelcheck.vocabulary.tilings import Axis, Dimension, Operand, Reach, Split, Tiling, Workload
 
 OUTPUT_KNOBS = ("tile_f", "tile_y", "tile_x")
 REDUCTION_KNOBS = ("tile_rc", "tile_ry", "tile_rx")

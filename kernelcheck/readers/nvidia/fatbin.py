@@ -8,9 +8,9 @@ from collections.abc import Callable, Iterator
 from functools import cache, partial
 from typing import NamedTuple
 
-from kernelcheck.readers.allowance import MAX_IMAGE_BYTES, LimitError
 from kernelcheck.readers.binary import DamagedError, Region
 from kernelcheck.readers.nvidia.cubin import read_cubin
+from kernelcheck.readers.unpack_limits import MAX_IMAGE_BYTES, UnpackLimitError
 from kernelcheck.vocabulary.architecture import Architecture
 from kernelcheck.vocabulary.modules import CodeKind, Image, Packed
 
@@ -99,7 +99,7 @@ def _payload(entry: _Entry, record: Region) -> Region:
     if not entry.flags & (_FLAG_LZ4 | _FLAG_ZSTD):
         return record.part(entry.payload_offset)
     if entry.unpacked_bytes > MAX_IMAGE_BYTES:
-        raise LimitError(
+        raise UnpackLimitError(
             f"a fatbin entry unpacks to more than the limit of {MAX_IMAGE_BYTES >> 30} GiB"
         )
     packed = record.part(entry.payload_offset, entry.compressed_bytes).read()

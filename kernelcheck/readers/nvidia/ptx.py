@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from math import prod
 
 from kernelcheck.readers.binary import DamagedError
-from kernelcheck.readers.c_text import blank, closing_brace, without_comments, without_spans
+from kernelcheck.readers.text.c_text import blank, closing_brace, without_comments, without_spans
 from kernelcheck.vocabulary.architecture import Architecture
 from kernelcheck.vocabulary.launches import Extent
 from kernelcheck.vocabulary.modules import CodeKind, Image

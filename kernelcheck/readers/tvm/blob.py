@@ -10,7 +10,7 @@ Builds taken between releases mix layouts and symbol names, so the layout is tol
 import re
 from collections.abc import Callable
 
-from kernelcheck.readers import gaps
+from kernelcheck.readers import unread_parts
 from kernelcheck.readers.binary import Cursor, DamagedError, Region
 from kernelcheck.readers.tvm import device_modules, host_modules
 from kernelcheck.readers.tvm.function_info import read_kernels
@@ -107,7 +107,7 @@ def _ends_an_entry(cursor: Cursor, is_last: bool) -> bool:
 def _search_past(kind: str, cursor: Cursor) -> Module:
     """Forks of TVM add kinds and change known ones, which must not hide the kernels behind them."""
     rest = [cursor.take(cursor.remaining)]
-    return search_device_modules(rest, starting_in=rest)[0] + gaps.unreadable(
+    return search_device_modules(rest, starting_in=rest)[0] + unread_parts.unreadable(
         f"its {kind!r} module has an unknown layout, so the rest of the TVM blob was searched "
         "for kernels and some may have been missed",
         "compare the kernels listed with those that the build should hold",

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 
-from kernelcheck.readers import gaps
+from kernelcheck.readers import unread_parts
 from kernelcheck.readers.amd.code_object import is_code_object, read_code_object
 from kernelcheck.readers.binary import Cursor, DamagedError, Region
 from kernelcheck.readers.device_code import read_cuda_code
@@ -110,7 +110,7 @@ def to_module(kind: str, payload: Payload) -> Module:
         return Module()
     if api is None:
         names = ", ".join(kernel.name for kernel in payload.kernels)
-        return gaps.unsupported(
+        return unread_parts.unsupported(
             f"its {kind} kernels are not measured: {names}", "test them on the device"
         )
     if api is Api.CUDA and payload.code is not None:

@@ -6,7 +6,7 @@ Before TVM 0.22 a payload has no length, so each must be walked to find what fol
 from collections.abc import Callable
 from functools import partial
 
-from kernelcheck.readers import gaps
+from kernelcheck.readers import unread_parts
 from kernelcheck.readers.binary import Cursor, DamagedError
 from kernelcheck.vocabulary.modules import Module
 
@@ -102,12 +102,12 @@ def possible_ends(kind: str, start: Cursor) -> list[Cursor]:
 
 def to_module(kind: str) -> Module:
     if kind in _GPU_LIBRARIES:
-        return gaps.unsupported(
+        return unread_parts.unsupported(
             f"it hands work to {_GPU_LIBRARIES[kind]}, whose kernels are not in this file",
             "check that the target's version of that library supports the device",
         )
     if not is_known(kind):
-        return gaps.unsupported(
+        return unread_parts.unsupported(
             f"it holds a TVM module of the unknown kind {kind!r}, which may run GPU code",
             "test that part on the device",
         )

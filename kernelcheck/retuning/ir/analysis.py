@@ -26,7 +26,7 @@ from kernelcheck.retuning.ir.stages import (
     reduction_axes,
     spatial_axes,
 )
-from kernelcheck.vocabulary.tilings import Axis, Dimension, Operand, Reach, Split, Tiling, Workload
+from kernelcheck.tilings.workloads import Axis, Dimension, Operand, Reach, Split, Tiling, Workload
 
 _MAX_POINTS = 1 << 24
 

@@ -8,9 +8,9 @@ import tvm
 from tvm import tirx
 
 from kernelcheck.readers.launches.signatures import sized_tags, to_launch
-from kernelcheck.retuning.exchange import BuildTarget, GeneratedCode, HostCall, Tensor
 from kernelcheck.retuning.ir.host_loops import PIPELINE, launches_in
 from kernelcheck.retuning.ir.nodes import Node, constant, find_all, is_buffer, substitute, variables
+from kernelcheck.retuning.worker_messages import BuildTarget, GeneratedCode, HostCall, Tensor
 from kernelcheck.vocabulary.hosts import parse_host
 from kernelcheck.vocabulary.launches import Signature, Size, Unfixed
 from kernelcheck.vocabulary.modules import Api

@@ -6,7 +6,7 @@ from typing import TypeVar
 from tvm import te, tirx
 
 from kernelcheck.retuning.ir.nodes import Node
-from kernelcheck.vocabulary.convolutions import Convolution, Geometry, geometry_of
+from kernelcheck.tilings.convolutions import Convolution, Geometry, geometry_of
 
 BATCH_NORM_EPSILON = 1e-5
 

@@ -14,10 +14,10 @@ from tvm import relax, s_tir
 from tvm.s_tir import meta_schedule
 
 from kernelcheck.readers.meta_schedule import RECORDS_FILE, write_database
-from kernelcheck.retuning.exchange import TunedWorkload
 from kernelcheck.retuning.ir.nodes import Node, find_all
 from kernelcheck.retuning.ir.preparing import with_names_fit_for_c
 from kernelcheck.retuning.ir.stages import reduction_axes
+from kernelcheck.retuning.worker_messages import TunedWorkload
 from kernelcheck.support.worker import WorkerError
 from kernelcheck.vocabulary.repairs import UNMEASURED_SECONDS
 

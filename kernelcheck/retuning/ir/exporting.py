@@ -6,10 +6,10 @@ from pathlib import Path
 import tvm
 import tvm_ffi
 
-from kernelcheck.retuning.exchange import Exported
 from kernelcheck.retuning.ir.building import has_relax, primitive_functions
 from kernelcheck.retuning.ir.loading import run_script
 from kernelcheck.retuning.ir.nodes import Node
+from kernelcheck.retuning.worker_messages import Exported
 from kernelcheck.support.worker import WorkerError
 
 _SCRIPT_IMPORTS = """import tvm

@@ -12,18 +12,6 @@ from numpy.typing import NDArray
 from tvm import s_tir
 
 from kernelcheck.readers.meta_schedule import Database
-from kernelcheck.retuning.exchange import (
-    BuildTarget,
-    Exported,
-    GeneratedCode,
-    OnnxModel,
-    Prepared,
-    Recovered,
-    Sample,
-    Source,
-    Spread,
-    TunedWorkload,
-)
 from kernelcheck.retuning.ir import (
     analysis,
     building,
@@ -35,15 +23,27 @@ from kernelcheck.retuning.ir import (
     preparing,
 )
 from kernelcheck.retuning.ir.nodes import IrregularError, Node
+from kernelcheck.retuning.ir.schedules.direct import scheduled
 from kernelcheck.retuning.ir.stages import binds_threads
-from kernelcheck.retuning.ir.template import scheduled
 from kernelcheck.retuning.ir.unschedule import unschedule
-from kernelcheck.retuning.patching.identifying import Computation
+from kernelcheck.retuning.patching.recovery.identifying import Computation
+from kernelcheck.retuning.worker_messages import (
+    BuildTarget,
+    Exported,
+    GeneratedCode,
+    OnnxModel,
+    Prepared,
+    Recovered,
+    Sample,
+    Source,
+    Spread,
+    TunedWorkload,
+)
 from kernelcheck.support.worker import summarise
-from kernelcheck.vocabulary.convolutions import Convolution
+from kernelcheck.tilings.convolutions import Convolution
+from kernelcheck.tilings.workloads import Tiling
 from kernelcheck.vocabulary.errors import RepairError
 from kernelcheck.vocabulary.modules import Api
-from kernelcheck.vocabulary.tilings import Tiling
 
 # Where a CUDA driver is present TVM would compile at once, and so refuse the very kernels that are
 # to be measured. This makes it keep source on every machine.

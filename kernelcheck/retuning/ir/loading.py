@@ -12,12 +12,12 @@ from tvm import tirx
 from tvm.script import ir, relax
 from tvm.script import tirx as script_tirx
 
-from kernelcheck.retuning.exchange import OnnxModel, SavedIr, Script, Source
+from kernelcheck.retuning.inputs.kinds import describe_other_release, tvm_version_of
 from kernelcheck.retuning.ir.convolution import plain_convolution
 from kernelcheck.retuning.ir.nodes import Node
-from kernelcheck.retuning.sources import describe_other_release, tvm_version_of
+from kernelcheck.retuning.worker_messages import OnnxModel, SavedIr, Script, Source
 from kernelcheck.support.worker import WorkerError, summarise
-from kernelcheck.vocabulary.convolutions import Convolution
+from kernelcheck.tilings.convolutions import Convolution
 
 # TVM prints a script with its imports commented out.
 _SCRIPT_NAMES = {"tvm": tvm, "I": ir, "T": script_tirx, "R": relax, "Axis": tirx.layout.Axis}

@@ -9,7 +9,6 @@ import tvm_ffi
 from numpy.typing import NDArray
 from tvm import s_tir, tirx
 
-from kernelcheck.retuning.exchange import Sample, Tensor
 from kernelcheck.retuning.ir.nodes import (
     Node,
     constant,
@@ -22,6 +21,7 @@ from kernelcheck.retuning.ir.nodes import (
     variables,
 )
 from kernelcheck.retuning.ir.stages import written_buffers
+from kernelcheck.retuning.worker_messages import Sample, Tensor
 from kernelcheck.vocabulary.errors import RepairError
 
 # Primes, which no tile divides and no two sizes share.

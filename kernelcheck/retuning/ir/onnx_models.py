@@ -11,8 +11,8 @@ import tvm
 from tvm import relax
 from tvm.relax.frontend.onnx import from_onnx
 
-from kernelcheck.retuning.exchange import OnnxModel
 from kernelcheck.retuning.ir.nodes import Node
+from kernelcheck.retuning.worker_messages import OnnxModel
 from kernelcheck.support.worker import WorkerError, summarise
 from kernelcheck.vocabulary.errors import UsageError
 

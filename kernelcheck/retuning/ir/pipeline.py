@@ -6,9 +6,9 @@ from contextvars import ContextVar
 import tvm
 import tvm_ffi
 
-from kernelcheck.retuning.exchange import Extract
 from kernelcheck.retuning.ir import building, preparing
 from kernelcheck.retuning.ir.nodes import Node, find_all
+from kernelcheck.retuning.worker_messages import Extract
 from kernelcheck.support.worker import WorkerError
 from kernelcheck.vocabulary.errors import InputError, LimitError, RepairError, UsageError
 from kernelcheck.vocabulary.findings import Finding

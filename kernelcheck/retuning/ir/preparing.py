@@ -9,10 +9,10 @@ from tvm.relax import dpl
 from tvm.relax.backend import gpu_generic
 from tvm.s_tir import dlight
 
-from kernelcheck.retuning.exchange import BuildTarget, Function
 from kernelcheck.retuning.ir import building
 from kernelcheck.retuning.ir.nodes import Node, find_all, substitute, variables
 from kernelcheck.retuning.ir.stages import binds_threads, written_buffers
+from kernelcheck.retuning.worker_messages import BuildTarget, Function
 from kernelcheck.support.worker import WorkerError
 from kernelcheck.vocabulary.modules import Api
 

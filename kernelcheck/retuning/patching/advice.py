@@ -5,12 +5,12 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from kernelcheck.readers.tvm.arguments import Argument
-from kernelcheck.retuning.patching.identifying import Computation
-from kernelcheck.vocabulary.convolutions import DTYPES
+from kernelcheck.retuning.patching.recovery.identifying import Computation
+from kernelcheck.tilings.convolutions import DTYPES
+from kernelcheck.tilings.epilogues import OPERATORS, Leaf, Parameter, Step, Tail, Total, evaluate
+from kernelcheck.tilings.products import Product, Shape, possible_roles, products_of
 from kernelcheck.vocabulary.findings import as_argument
 from kernelcheck.vocabulary.launches import describe_sizes
-from kernelcheck.vocabulary.products import Product, Shape, possible_roles, products_of
-from kernelcheck.vocabulary.tails import OPERATORS, Leaf, Parameter, Step, Tail, Total, evaluate
 
 _OF_RELAY = re.compile(r"^(?:tvmgen|vm_mod)_|_kernel\d+$")
 

@@ -11,11 +11,11 @@ from pathlib import Path
 
 import zstandard
 
-from kernelcheck.readers.allowance import Allowance
 from kernelcheck.readers.archives.streams import compression_of, decompress
 from kernelcheck.readers.binaries import binaries_in
 from kernelcheck.readers.binary import DamagedError, Region
 from kernelcheck.readers.scratch import Scratch
+from kernelcheck.readers.unpack_limits import Allowance
 from kernelcheck.vocabulary.errors import RepairError
 
 _COMPRESSORS: dict[str, Callable[[bytes], bytes]] = {

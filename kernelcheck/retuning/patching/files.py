@@ -6,18 +6,18 @@ from functools import partial
 from pathlib import Path
 
 from kernelcheck.retuning.batch import Task, settle_all
-from kernelcheck.retuning.exchange import BuildTarget
-from kernelcheck.retuning.functions import Outcome
 from kernelcheck.retuning.judging import faults
 from kernelcheck.retuning.patching import containers
 from kernelcheck.retuning.patching.kernels import Patcher
-from kernelcheck.retuning.request import Request
-from kernelcheck.retuning.rescan import rescan
+from kernelcheck.retuning.repairer import RepairOutcome
+from kernelcheck.retuning.request import RetuneRequest
 from kernelcheck.retuning.runs import repairer_for, started
+from kernelcheck.retuning.shipping.rescan import rescan
+from kernelcheck.retuning.worker_messages import BuildTarget
 from kernelcheck.scanning.api import read_for
-from kernelcheck.scanning.modules import scan_modules
 from kernelcheck.scanning.patchable import FailingKernel, failing_kernels, host_halves
-from kernelcheck.scanning.request import Request as ScanRequest
+from kernelcheck.scanning.pipeline import scan_modules
+from kernelcheck.scanning.request import ScanRequest
 from kernelcheck.support.files import staged
 from kernelcheck.vocabulary.errors import InputError, RepairError
 from kernelcheck.vocabulary.findings import as_argument
@@ -25,7 +25,7 @@ from kernelcheck.vocabulary.modules import Api
 from kernelcheck.vocabulary.repairs import RetuneReport
 
 
-def retune_built(path: Path, request: Request, output: Path) -> RetuneReport:
+def retune_built(path: Path, request: RetuneRequest, output: Path) -> RetuneReport:
     hosts = host_halves(path)
     scan = ScanRequest(request.devices, policy=request.budgets, session=request.session)
     modules = read_for([path, *hosts], scan)
@@ -58,7 +58,7 @@ def retune_built(path: Path, request: Request, output: Path) -> RetuneReport:
     )
 
 
-def _settle(failing: Sequence[FailingKernel], request: Request) -> list[Outcome]:
+def _settle(failing: Sequence[FailingKernel], request: RetuneRequest) -> list[RepairOutcome]:
     """If one is sure to be refused, no time goes on the others."""
     hopeless = [each for each in failing if each.why_it_cannot_run or each.why_no_source_helps]
     with started(request) as workers:

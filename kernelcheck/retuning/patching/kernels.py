@@ -3,21 +3,22 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from kernelcheck.retuning.accounts import describe, splits_of
-from kernelcheck.retuning.budget import budget_of
-from kernelcheck.retuning.cost import gpu_of
-from kernelcheck.retuning.functions import Outcome, Repairer
 from kernelcheck.retuning.judging import check_checked, faults
-from kernelcheck.retuning.patching import advice, originals, texts
-from kernelcheck.retuning.patching.identifying import Computation
+from kernelcheck.retuning.patching import advice, replacement_source
+from kernelcheck.retuning.patching.recovery import originals
+from kernelcheck.retuning.patching.recovery.identifying import Computation
 from kernelcheck.retuning.patching.tilings import tilings_for
+from kernelcheck.retuning.repairer import Repairer, RepairOutcome
+from kernelcheck.retuning.schedule_summary import describe, splits_of
+from kernelcheck.retuning.search.cost import gpu_of
+from kernelcheck.retuning.search.tightest_limits import budget_of
 from kernelcheck.scanning.patchable import FailingKernel
 from kernelcheck.support.worker import WorkerError
+from kernelcheck.tilings.workloads import Tiling, shared_bytes
 from kernelcheck.vocabulary.errors import RepairError
 from kernelcheck.vocabulary.modules import Api, Module, Program
 from kernelcheck.vocabulary.repairs import Repair, Strategy
 from kernelcheck.vocabulary.scans import ScanReport
-from kernelcheck.vocabulary.tilings import Tiling, shared_bytes
 
 
 @dataclass(frozen=True)
@@ -25,7 +26,7 @@ class Patcher:
     repairer: Repairer
     device_names: Sequence[str]
 
-    def settle(self, failing: FailingKernel) -> Outcome:
+    def settle(self, failing: FailingKernel) -> RepairOutcome:
         """Its `text` is the new definition. A refusal ends with the next best thing."""
         computation = None
         try:
@@ -39,7 +40,9 @@ class Patcher:
         cause = failing.why_no_source_helps or cause
         raise RepairError("\n  ".join([cause, *self._advice(failing, computation)]))
 
-    def _replaced(self, failing: FailingKernel, observation: originals.Observation) -> Outcome:
+    def _replaced(
+        self, failing: FailingKernel, observation: originals.Observation
+    ) -> RepairOutcome:
         computation = observation.computation
         causes: list[str] = []
         for tiling, text, report in self._that_fit(failing, observation, causes):
@@ -60,7 +63,7 @@ class Patcher:
                 proof=proof,
                 workload=advice.describe_workload(computation),
             )
-            return Outcome(repair=repair, text=text)
+            return RepairOutcome(repair=repair, text=text)
         raise RepairError(causes[-1])
 
     def _that_fit(
@@ -73,7 +76,9 @@ class Patcher:
         while tilings:
             tiling = tilings.pop(0)
             code = judge.workers.tvm.generate_patch(observation.computation, tiling)
-            text = texts.replacement(code, original.name, original.grid, original.block)
+            text = replacement_source.replacement(
+                code, original.name, original.grid, original.block
+            )
             if len(text) > room:
                 causes.append(
                     f"its new source is too long: {len(text):,} B, with room for {room:,}"

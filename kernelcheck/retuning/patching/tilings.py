@@ -10,11 +10,11 @@ from itertools import product
 from math import log, prod
 from random import Random
 
-from kernelcheck.retuning.cost import Gpu, modelled_cost
-from kernelcheck.retuning.moves import divisors
-from kernelcheck.retuning.search import PRICE_OF_NOT_SHARING
+from kernelcheck.retuning.search.annealing import PRICE_OF_NOT_SHARING
+from kernelcheck.retuning.search.cost import Gpu, modelled_cost
+from kernelcheck.retuning.search.tiling_space import divisors
+from kernelcheck.tilings.workloads import Split, Tiling, Workload, ceil_div, grid, shared_bytes
 from kernelcheck.vocabulary.launches import Extent
-from kernelcheck.vocabulary.tilings import Split, Tiling, Workload, ceil_div, grid, shared_bytes
 
 _Splits = tuple[Split, ...]
 

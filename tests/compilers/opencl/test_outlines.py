@@ -2,7 +2,7 @@ import pytest
 
 from kernelcheck import RepairError
 from kernelcheck.compilers.opencl.outlines import read_outline
-from kernelcheck.vocabulary.tails import Parameter, Step, Total
+from kernelcheck.tilings.epilogues import Parameter, Step, Total
 
 BIASED = Step("+", (Total(), Parameter(3)))
 

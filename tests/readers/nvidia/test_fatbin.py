@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from kernelcheck.readers.allowance import LimitError
 from kernelcheck.readers.binary import DamagedError, Region
 from kernelcheck.readers.nvidia.fatbin import read_fatbin
+from kernelcheck.readers.unpack_limits import UnpackLimitError
 from tests.builders import nvidia
 
 PACKINGS = {
@@ -53,5 +53,5 @@ def test_every_image_is_found_however_it_is_packed(fatbins, packing):
 def test_corruption_raises_nothing_but_damage(fatbins, packing, position, value):
     data = bytearray(fatbins[packing])
     data[position % len(data)] = value
-    with suppress(DamagedError, LimitError):
+    with suppress(DamagedError, UnpackLimitError):
         assert len(unpacked(bytes(data))) <= 4

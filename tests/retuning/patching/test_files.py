@@ -11,7 +11,7 @@ from tvm import relax, te, topi
 
 import kernelcheck
 from kernelcheck.readers.inputs import read_module
-from kernelcheck.retuning.patching import texts
+from kernelcheck.retuning.patching import replacement_source
 from kernelcheck.scanning import patchable
 from tests.builders import binaries, databases, schedules
 
@@ -53,7 +53,9 @@ def repair(small_device, tmp_path):
 
 def assert_only_the_source_differs(before, after, path):
     program = next(p for p in read_module(path).programs if "fine" not in p.kernels[0].name)
-    definition = texts.definition_of(program.kernels[0].name, program.images[0].text).encode()
+    definition = replacement_source.definition_of(
+        program.kernels[0].name, program.images[0].text
+    ).encode()
     start = before.index(definition)
     end = start + len(definition)
     assert (after[:start], after[end:]) == (before[:start], before[end:])
@@ -241,6 +243,8 @@ def test_a_host_that_the_gpu_only_implies_is_a_warning(archive, small_device, tm
 def test_a_bad_replacement_is_never_written(
     refusal, archive, small_device, monkeypatch, spoil, cause
 ):
-    replacement = texts.replacement
-    monkeypatch.setattr(texts, "replacement", lambda *given: spoil(replacement(*given)))
+    replacement = replacement_source.replacement
+    monkeypatch.setattr(
+        replacement_source, "replacement", lambda *given: spoil(replacement(*given))
+    )
     assert cause in refusal(archive, small_device(16))

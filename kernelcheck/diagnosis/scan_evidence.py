@@ -1,0 +1,132 @@
+"""What a scan of the module adds to a diagnosis: the cause, or which causes it rules out."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from kernelcheck.diagnosis.commands import ASK_THE_MODULE, SCAN, SCAN_LIVE
+from kernelcheck.vocabulary.diagnoses import Diagnosis, Evidence
+from kernelcheck.vocabulary.findings import Finding, Rule, Severity
+from kernelcheck.vocabulary.library_products import library_stem
+from kernelcheck.vocabulary.modules import Api
+from kernelcheck.vocabulary.scans import KernelReport, LaunchReport, ScanReport
+
+_MAX_RISKS_SHOWN = 3
+_OPTIONS = {
+    Rule.HOST_ARCHITECTURE: "--host HOST",
+    Rule.PTX_VERSION: "--driver VERSION",
+    Rule.MISSING_LIBRARY: "--sysroot DIR",
+    Rule.SYMBOL_VERSION: "--sysroot DIR",
+}
+_STOP_MEASURING = (Rule.KERNEL_IMAGE, Rule.COMPILATION)
+_KNOWN_ONLY_TO_OPENCLS_DRIVER = (Rule.REGISTERS, Rule.PRIVATE_MEMORY)
+
+
+def settle(diagnosis: Diagnosis, report: ScanReport) -> list[Diagnosis]:
+    if diagnosis.evidence is Evidence.NONE:
+        return [_adding(diagnosis, "A scan of the module cannot show this.")]
+    relevant = [finding for finding in report.findings if _is_about(finding, diagnosis)]
+    if errors := [finding for finding in relevant if finding.severity is Severity.ERROR]:
+        return list(map(_as_cause, errors))
+    kernels = [each for each in report.kernels if diagnosis.kernel in (None, each.name)]
+    if diagnosis.kernel and not kernels:
+        return [_adding(diagnosis, f"The scan found no kernel named {diagnosis.kernel}.")]
+    return [_without_a_cause(diagnosis, report, kernels, relevant)]
+
+
+def _is_about(finding: Finding, diagnosis: Diagnosis) -> bool:
+    if finding.rule not in diagnosis.possible_rules:
+        return False
+    if diagnosis.needed and finding.needed:
+        return _is_the_same_need(diagnosis.needed, finding.needed)
+    if diagnosis.kernel:
+        return diagnosis.kernel in (finding.kernel or diagnosis.kernel, finding.readable_kernel)
+    # With no name to go by, the figure tells the kernel. A log may give only the dynamic part.
+    figures = (None, finding.used, *(part.size_bytes for part in finding.breakdown))
+    return diagnosis.used in figures
+
+
+def _is_the_same_need(logged: str, found: str) -> bool:
+    """A log may give only a library's stem, and a scan only the newest of a family of versions."""
+    if ".so" in logged:
+        return logged in (found, library_stem(found))
+    return logged.rsplit("_", 1)[0] == found.rsplit("_", 1)[0]
+
+
+def _as_cause(finding: Finding) -> Diagnosis:
+    return Diagnosis(
+        possible_rules=(finding.rule,),
+        kernel=finding.kernel,
+        needed=finding.needed,
+        used=finding.used,
+        limit=finding.limit,
+        message=f"The module shows the cause: {finding.message}.",
+        remedy=finding.remedy,
+    )
+
+
+def _without_a_cause(
+    diagnosis: Diagnosis,
+    report: ScanReport,
+    kernels: Sequence[KernelReport],
+    relevant: Sequence[Finding],
+) -> Diagnosis:
+    rules = diagnosis.possible_rules
+    gaps = {
+        rule: gap for rule in rules if (gap := next(_gaps(rule, diagnosis, report, kernels), None))
+    }
+    risks = [finding for finding in relevant if finding.severity is Severity.WARNING]
+    doubtful = {*gaps, *(risk.rule for risk in risks)}
+    sentences = []
+    if clear := [rule for rule in rules if rule not in doubtful]:
+        sentences.append(f"A scan of the module shows no such error for {', '.join(clear)}.")
+    for gap in dict.fromkeys(gaps.values()):
+        unchecked = ", ".join(rule for rule in gaps if gaps[rule] == gap)
+        sentences.append(f"The scan did not check {unchecked}: {gap}.")
+    sentences += [f"It shows a risk: {risk.message}." for risk in risks[:_MAX_RISKS_SHOWN]]
+    if any(finding.severity is Severity.ERROR for finding in report.findings):
+        sentences.append("The module has errors that are not this one.")
+    return replace(_adding(diagnosis, *sentences), remedy=_next_step(diagnosis, report))
+
+
+def _gaps(
+    rule: Rule, diagnosis: Diagnosis, report: ScanReport, kernels: Sequence[KernelReport]
+) -> Iterator[str]:
+    """Why the scan does not speak for the rule."""
+    if _lacks_an_option(rule, report):
+        yield f"that needs the device's {_OPTIONS[rule].split()[0].removeprefix('--')} setting"
+    for finding in report.findings:
+        is_elsewhere = finding.kernel and diagnosis.kernel not in (None, finding.kernel)
+        if finding.severity is Severity.UNCHECKED and not is_elsewhere:
+            yield finding.reason
+        is_refusal = finding.severity is Severity.ERROR and finding.rule in _STOP_MEASURING
+        if is_refusal and rule not in _OPTIONS:
+            yield "the code does not load on that device"
+    if rule in _KNOWN_ONLY_TO_OPENCLS_DRIVER and any(each.api is Api.OPENCL for each in kernels):
+        yield "only an OpenCL driver knows"
+    if diagnosis.evidence is Evidence.LAUNCHES and not all(_fixes(rule, k) for k in kernels):
+        yield "the module leaves the launch's sizes to its caller"
+
+
+def _lacks_an_option(rule: Rule, report: ScanReport) -> bool:
+    return rule in _OPTIONS and rule not in report.limits_checked
+
+
+def _fixes(rule: Rule, kernel: KernelReport) -> bool:
+    return bool(kernel.launches) and all(None not in _sizes(rule, each) for each in kernel.launches)
+
+
+def _sizes(rule: Rule, launch: LaunchReport) -> tuple[int | None, ...]:
+    others = {Rule.GRID_SIZE: launch.grid, Rule.SHARED_MEMORY: (launch.dynamic_shared_bytes,)}
+    return others.get(rule, launch.block)
+
+
+def _next_step(diagnosis: Diagnosis, report: ScanReport) -> str:
+    if ASK_THE_MODULE not in diagnosis.remedy:
+        return diagnosis.remedy
+    lacking = (rule for rule in diagnosis.possible_rules if _lacks_an_option(rule, report))
+    options = dict.fromkeys(_OPTIONS[rule] for rule in lacking)
+    return " ".join([SCAN, *options]) if options else f"on that machine, {SCAN_LIVE}"
+
+
+def _adding(diagnosis: Diagnosis, *sentences: str) -> Diagnosis:
+    return replace(diagnosis, message=" ".join([diagnosis.message, *sentences]))

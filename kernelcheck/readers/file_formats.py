@@ -1,0 +1,119 @@
+"""One file that is no archive: tell its kind from its content, and read it."""
+
+import re
+from pathlib import PurePosixPath
+
+from kernelcheck.readers import sidecars, unread_parts
+from kernelcheck.readers.binary import Region
+from kernelcheck.readers.device_code import read_machine_code
+from kernelcheck.readers.host_files import read_host_file, read_universal_file, search_unknown_file
+from kernelcheck.readers.input_file import File
+from kernelcheck.readers.scratch import Scratch
+from kernelcheck.support.cache import Cache
+from kernelcheck.support.files import decode_text
+from kernelcheck.vocabulary.modules import Module, joined
+
+KNOWN_KINDS = "a library, object, archive or folder, a file of GPU code, or an AutoTVM log"
+
+_HEAD_BYTES = 4096
+_MAX_SOURCE_BYTES = 256 << 20
+_PARAMETERS_MAGIC = (0xF7E58D4F05049CB7).to_bytes(8, "little")
+_UNREAD_KINDS = {
+    b"BC\xc0\xde": "LLVM bitcode",
+    b"\xde\xc0\x17\x0b": "LLVM bitcode",
+    b"\x03\x02\x23\x07": "SPIR-V",
+    b"MTLB": "a Metal library",
+    b"!<thin>\n": "a thin archive",
+    b"7z\xbc\xaf\x27\x1c": "a 7-Zip archive",
+    b"Rar!\x1a\x07": "a RAR archive",
+    b"\x04\x22\x4d\x18": "an LZ4 stream",
+}
+# Damage that takes a file's magic makes it look unrelated. Then only its name is left to go by.
+_TELLING_SUFFIXES = {
+    *(".cubin", ".fatbin", ".ptx", ".hsaco", ".so", ".dll", ".dylib", ".pyd"),
+    *(".tar", ".tgz", ".zip", ".whl", ".apk", ".aar", ".jar", ".pyz"),
+}
+_LINKER_SCRIPT = re.compile(rb"\b(?:INPUT|GROUP) ?\(")
+
+
+def read_contents(data: Region, file: File, scratch: Scratch, cache: Cache) -> Module | None:
+    """None if it is of no known kind, and nothing says that it should be."""
+    return _read(data, file, scratch, cache) or _unread_member(data, file)
+
+
+def _read(data: Region, file: File, scratch: Scratch, cache: Cache) -> Module | None:
+    if is_parameters(data):
+        return None
+    if code := read_machine_code(data):
+        return sidecars.with_sidecar(code, file)
+    if host := read_host_file(data, cache) or read_universal_file(data, cache):
+        return host
+    if "\0" not in decode_text(data.peek(_HEAD_BYTES)).rstrip("\0"):
+        return _read_text(data, file, scratch)
+    return None if _unread_kind(data) else search_unknown_file(data)
+
+
+def is_parameters(data: Region) -> bool:
+    return data.peek(len(_PARAMETERS_MAGIC)) == _PARAMETERS_MAGIC
+
+
+def _read_text(data: Region, file: File, scratch: Scratch) -> Module | None:
+    from kernelcheck.readers.autotvm import records
+    from kernelcheck.readers.text.source_files import read_source
+    from kernelcheck.readers.tvm.blob import blob_body, read_blob
+    from kernelcheck.readers.tvm.c_array import decode_arrays
+
+    if blobs := [read_blob(blob_body(array)) for array in decode_arrays(data, scratch)]:
+        return joined(blobs)
+    if sidecars.is_tritons_intermediate(file) or sidecars.code_described_by(file):
+        return Module()
+    if data.size > _MAX_SOURCE_BYTES:
+        return _oversized_text(data)
+    text = data.text()
+    if records.is_log(text):
+        from kernelcheck.readers.autotvm.kernels import module_of
+
+        return module_of(records.read_log(text))
+    if code := read_source(text, file):
+        return sidecars.with_sidecar(code, file)
+    return sidecars.read_lone_sidecar(text, file)
+
+
+def _oversized_text(data: Region) -> Module | None:
+    if not any(map(data.contains, (b".entry ", b"__global__", b"__kernel ", b'"tile_f"'))):
+        return None
+    reason = f"it may be GPU code, but is over the limit of {_MAX_SOURCE_BYTES >> 20} MiB of text"
+    return unread_parts.unsupported(reason, "scan the compiled code")
+
+
+def _unread_kind(data: Region) -> str | None:
+    return next(
+        (kind for magic, kind in _UNREAD_KINDS.items() if data.peek(len(magic)) == magic), None
+    )
+
+
+def _unread_member(data: Region, file: File) -> Module | None:
+    if file.is_named:
+        return None
+    if kind := _unread_kind(data):
+        remedy = "scan what is built or unpacked from it"
+        return unread_parts.unsupported(f"it is {kind}, which is not read", remedy)
+    suffix = PurePosixPath(file.name).suffix.lower()
+    if suffix not in _TELLING_SUFFIXES or _LINKER_SCRIPT.search(data.peek(_HEAD_BYTES)):
+        return None
+    return unread_parts.unreadable(
+        f"it is named as a {suffix} file, but is {'of no known kind' if data.size else 'empty'}",
+        "build, fetch or pack it again; Git LFS leaves such files until they are pulled",
+    )
+
+
+def describe_unknown(data: Region) -> str:
+    if not data.size:
+        return "the file is empty"
+    if kind := _unread_kind(data):
+        return f"is {kind}, which kernelcheck does not read; name {KNOWN_KINDS}"
+    if b'"root_index"' in data.peek(_HEAD_BYTES):
+        return "is TVM IR, not a built module; build it, or give it to `kernelcheck retune`"
+    if b'"GetSBlock"' in data.peek(_HEAD_BYTES):
+        return "is a MetaSchedule database; give its folder to `kernelcheck retune`"
+    return f"is of no known kind; name {KNOWN_KINDS}"

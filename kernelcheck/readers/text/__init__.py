@@ -1,0 +1,1 @@
+"""Files of source: which language they are in, and what they include."""

@@ -1,0 +1,73 @@
+"""Source files that include one another, in a folder or an archive."""
+
+import posixpath
+import re
+from dataclasses import replace
+from pathlib import Path
+
+from kernelcheck.readers.binary import DamagedError
+from kernelcheck.readers.input_file import File
+from kernelcheck.readers.scratch import Scratch
+from kernelcheck.readers.text.c_text import with_plain_line_ends
+from kernelcheck.vocabulary.modules import Module, Provenance
+from kernelcheck.vocabulary.origins import Origin
+
+_QUOTED_INCLUDE = re.compile(r'^[ \t]*+#[ \t]*+include[ \t]*+"([^"\n]+)"', re.MULTILINE)
+_PRAGMA_ONCE = re.compile(r"^[ \t]*+#[ \t]*+pragma[ \t]++once\b", re.MULTILINE)
+_MAX_HEADER_BYTES = 16 << 20
+_MAX_DEPTH = 50
+
+
+def with_packaged_headers(text: str, file: File) -> str:
+    """A compiler cannot look into an archive, so the headers there are pasted in."""
+    guards: dict[Origin, str] = {}
+    bytes_left = _MAX_HEADER_BYTES
+
+    def pasted(code: str, chain: tuple[File, ...]) -> str:
+        return _QUOTED_INCLUDE.sub(lambda directive: replacement(directive, chain), code)
+
+    def replacement(directive: re.Match[str], chain: tuple[File, ...]) -> str:
+        nonlocal bytes_left
+        header = chain[-1].beside(directive[1])
+        if header is None or len(chain) > _MAX_DEPTH:
+            return directive[0]
+        if any(each.origin == header.origin for each in chain):
+            return ""  # Its guard would make it empty here.
+        with Scratch() as scratch:
+            data = header.open(scratch)
+            if (bytes_left := bytes_left - data.size) < 0:
+                raise DamagedError(f"its headers pass the limit of {_MAX_HEADER_BYTES >> 20} MiB")
+            code, once = _PRAGMA_ONCE.subn("", with_plain_line_ends(data.text()))
+        code = pasted(code, (*chain, header))
+        if not once:
+            return f"{code}\n"
+        guard = guards.setdefault(header.origin, f"KERNELCHECK_ONCE_{len(guards)}")
+        return f"#ifndef {guard}\n#define {guard}\n{code}\n#endif\n"
+
+    return pasted(text, (file,))
+
+
+def mark_included(modules: dict[Origin, Module]) -> dict[Origin, Module]:
+    """A `.cu` that another includes may have been written to compile only there."""
+    included = {
+        posixpath.basename(name)
+        for module in modules.values()
+        for program in module.programs
+        for image in program.images
+        if image.provenance is Provenance.USER
+        for name in _QUOTED_INCLUDE.findall(image.text)
+    }
+    return {
+        origin: _as_included(module) if Path(origin.input).name in included else module
+        for origin, module in modules.items()
+    }
+
+
+def _as_included(module: Module) -> Module:
+    programs = (
+        replace(each, images=(each.images[0]._replace(provenance=Provenance.INCLUDED),))
+        if each.images and each.images[0].provenance is Provenance.USER
+        else each
+        for each in module.programs
+    )
+    return replace(module, programs=tuple(programs))

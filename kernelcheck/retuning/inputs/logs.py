@@ -1,0 +1,166 @@
+"""Repair an AutoTVM log, so that TVM can pick no record that fails."""
+
+import sys
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+from kernelcheck.readers.autotvm.kernels import describe_damage, kernel_name
+from kernelcheck.readers.autotvm.records import Log, Record, applied, winners
+from kernelcheck.readers.autotvm.templates import UnmodelledError, read_convolution
+from kernelcheck.retuning.batch import Task, settle_all
+from kernelcheck.retuning.inputs.record_repair import TemplateRepairer, api_of, scan_records
+from kernelcheck.retuning.inputs.records import untiled_record
+from kernelcheck.retuning.repairer import Repairer, RepairOutcome
+from kernelcheck.retuning.request import RetuneRequest
+from kernelcheck.retuning.runs import repairer_for, report_of, started
+from kernelcheck.retuning.shipping.rescan import rescan
+from kernelcheck.retuning.targets import choose_target
+from kernelcheck.retuning.workers import Workers
+from kernelcheck.rules.images import api_for_tiling
+from kernelcheck.support.files import staged
+from kernelcheck.tilings.convolutions import Convolution
+from kernelcheck.vocabulary.devices import Device, Extensions, OpenclLimits
+from kernelcheck.vocabulary.errors import InputError
+from kernelcheck.vocabulary.findings import Finding, is_fault, is_risk
+from kernelcheck.vocabulary.modules import Api
+from kernelcheck.vocabulary.repairs import RetuneReport
+
+_BUILT_FOR = (Api.OPENCL, Api.CUDA)
+_NEW = "# kernelcheck: the next record was chosen by a cost model, and not measured by TVM"
+
+
+@dataclass(frozen=True)
+class _Vacancy:
+    """A record that TVM would pick, and that fails."""
+
+    record: Record
+    successor: Record | None
+    """What TVM picks once every record that fails is gone."""
+
+
+def retune_log(log: Log, request: RetuneRequest, output: Path) -> RetuneReport:
+    if log.damaged_inside:
+        raise InputError(f"{request.input_name}: {describe_damage(log.damaged_inside)}")
+    if not (picked := [each for each in applied(log.records) if each.api]):
+        raise InputError(f"{request.input_name}: has no record for a GPU that ran without error")
+    vacancies, failing = _vacancies(log, picked, request)
+    outcomes = _fill([v for v in vacancies if _is_ours_to_fill(v)], request)
+    new_lines = {number: each.text for number, each in outcomes.items() if each.text}
+    warnings = _write("".join(_rewritten(log, failing, new_lines, request)), request, output)
+    return RetuneReport(
+        output=str(output),
+        api=api_for_tiling(api_of(picked[0], request), request.devices[0]),
+        devices=tuple(device.name for device in request.devices),
+        repairs=tuple(each.repair for each in outcomes.values() if each.repair),
+        unchanged=tuple(kernel_name(each) for each in picked if each.line_number not in failing),
+        warnings=warnings,
+    )
+
+
+def write_record(convolution: Convolution, request: RetuneRequest, output: Path) -> RetuneReport:
+    api = request.api or api_for_tiling(Api.CUDA, request.devices[0])
+    record = untiled_record(convolution, api)
+    with started(request) as workers:
+        repairer = _repairer(record, request, workers)
+        work = partial(TemplateRepairer(repairer, request).tile, record)
+        tasks = [Task(kernel_name(record), repr((record, request.devices)), work)]
+        outcomes = settle_all(tasks, repairer, request.progress)
+    warnings = _write(f"{_NEW}\n{outcomes[0].text}\n", request, output)
+    return report_of(request, api, tasks, outcomes, warnings)
+
+
+def _vacancies(
+    log: Log, picked: Sequence[Record], request: RetuneRequest
+) -> tuple[list[_Vacancy], set[int]]:
+    """With the lines of every record that fails, in the workloads that have a vacancy."""
+    lines = _failing_lines(picked, request)
+    failed = [each for each in picked if each.line_number in lines]
+    workloads = {each.workload_key for each in failed}
+    rivals = [r for r in log.records if r.workload_key in workloads and r.api and not r.has_failed]
+    failing = _failing_lines(rivals, request)
+    best = winners(each for each in rivals if each.line_number not in failing)
+    successors = (next((best[c] for c in each.contests() if c in best), None) for each in failed)
+    return list(map(_Vacancy, failed, successors)), failing
+
+
+def _failing_lines(records: Sequence[Record], request: RetuneRequest) -> set[int]:
+    findings = scan_records(records, request).findings
+    return {each.line for each in findings if each.line and (is_fault(each) or is_risk(each))}
+
+
+def _is_ours_to_fill(vacancy: _Vacancy) -> bool:
+    """A successor of another template is left to be reported as unchecked."""
+    with suppress(UnmodelledError):
+        return bool(read_convolution(vacancy.successor or vacancy.record))
+    return False
+
+
+def _fill(vacancies: Sequence[_Vacancy], request: RetuneRequest) -> dict[int, RepairOutcome]:
+    """By the line of the record that failed."""
+    if not vacancies:
+        return {}
+    with started(request) as workers:
+        repairer = _repairer(vacancies[0].record, request, workers)
+        templates = TemplateRepairer(repairer, request)
+        tasks = [
+            Task(
+                kernel_name(each.record),
+                repr((each, request.api, request.devices)),
+                partial(templates.replace_with, each.record, each.successor)
+                if each.successor
+                else partial(templates.retile, each.record),
+            )
+            for each in vacancies
+        ]
+        outcomes = settle_all(tasks, repairer, request.progress)
+    return dict(zip((each.record.line_number for each in vacancies), outcomes, strict=True))
+
+
+def _repairer(record: Record, request: RetuneRequest, workers: Workers) -> Repairer:
+    """Devices with no API in common can share a log. Code is then built for only some of them."""
+    devices = tuple(map(_with_an_api_to_build_for, request.devices))
+    wanted = (api for api in (api_of(record, request), *_BUILT_FOR) if api in _BUILT_FOR)
+    api = request.api or next((a for a in wanted if any(d.limits(a) for d in devices)), Api.OPENCL)
+    able = [device for device in devices if device.limits(api) and not request.api] or devices
+    return repairer_for(replace(request, devices=devices), choose_target(able, api, None), workers)
+
+
+def _with_an_api_to_build_for(device: Device) -> Device:
+    """One with only HIP is stood in for, so that candidates can be generated and proved."""
+    if device.apis != [Api.HIP] or device.hip is None:
+        return device
+    limits = OpenclLimits(
+        shared_bytes_per_block=device.hip.shared_bytes_per_block,
+        max_threads_per_block=device.hip.max_threads_per_block,
+        max_block=device.hip.max_block,
+        parameter_bytes=sys.maxsize,  # A log is not judged by these two.
+        extensions=Extensions(present=frozenset({"cl_khr_fp16"})),
+    )
+    return replace(device, opencl=limits, absent_apis=frozenset())
+
+
+def _rewritten(
+    log: Log, failing: Collection[int], new_lines: Mapping[int, str], request: RetuneRequest
+) -> Iterator[str]:
+    """TVM's own reader stops at a blank line, an indented comment or a line cut short."""
+    names = " ".join(", ".join(device.name for device in request.devices).split())
+    ending = "\r\n" if log.lines[0].endswith("\r\n") else "\n"
+    for number, line in enumerate(log.lines, 1):
+        if number in failing:
+            yield f"# kernelcheck: fails on {names}: {line.strip()}{ending}"
+        elif number in log.damaged:
+            yield f"# kernelcheck: cut short: {line.strip()}{ending}"
+        elif line.strip():
+            yield line.lstrip() if line.lstrip().startswith("#") else line
+        if number in new_lines:
+            yield f"{_NEW}{ending}{new_lines[number]}{ending}"
+
+
+def _write(text: str, request: RetuneRequest, output: Path) -> tuple[Finding, ...]:
+    """Gives what a scan of it still has to say."""
+    with staged(output) as draft:
+        draft.write_bytes(text.encode(errors="surrogateescape"))
+        return rescan(draft, request).findings

@@ -1,0 +1,78 @@
+"""New AutoTVM records, in the form that the TVM of their version writes."""
+
+import copy
+import json
+
+from kernelcheck.readers.autotvm.records import Record, parse_record
+from kernelcheck.readers.autotvm.templates import (
+    DEPTHWISE_TASK,
+    DIRECT_TASK,
+    OUTPUT_KNOBS,
+    REDUCTION_KNOBS,
+    read_convolution,
+)
+from kernelcheck.tilings.convolutions import Convolution, geometry_of
+from kernelcheck.tilings.workloads import Tiling, block_counts, round_counts
+from kernelcheck.vocabulary.errors import UsageError
+from kernelcheck.vocabulary.modules import Api
+from kernelcheck.vocabulary.repairs import UNMEASURED_SECONDS
+
+_RESULT = [[UNMEASURED_SECONDS], 0, 0.0, 0.0]
+# TVM builds from the knobs. The order of a search space, and so an index, changed between releases.
+_NO_INDEX = -1
+
+
+def with_tiling(record: Record, tiling: Tiling) -> str:
+    """A line like the record's, marked as not measured. Its other knobs are kept."""
+    workload = read_convolution(record).workload
+    outputs = zip(block_counts(workload, tiling)[1:], tiling.spatial[1:], strict=True)
+    sums = zip(round_counts(workload, tiling), tiling.reduction, strict=True)
+    factors = [*([count, *split] for count, split in outputs), *map(list, sums)]
+    splits = dict(zip(OUTPUT_KNOBS + REDUCTION_KNOBS, factors, strict=True))
+
+    document = copy.deepcopy(record.document)
+    if record.version == "0.1":
+        document["r"], config = _RESULT, document["i"][5]
+        config["i"], knobs = _NO_INDEX, config["e"]
+    else:
+        document["result"], config = _RESULT, document["config"]
+        config["index"], knobs = _NO_INDEX, config["entity"]
+    for knob in knobs:
+        knob[2] = splits.get(knob[0], knob[2])
+    return json.dumps(document | {"kernelcheck": "not measured"})
+
+
+def untiled_record(convolution: Convolution, api: Api) -> Record:
+    """With the arguments that Relay gives the template, in version 0.2."""
+    shape, dtype = geometry_of(convolution), convolution.dtype
+    is_depthwise = shape.groups == shape.inputs > 1
+    is_nchw = len(shape.windows) == 2 and not shape.has_channels_last
+    if not is_nchw or convolution.transposed or not (is_depthwise or shape.groups == 1):
+        raise UsageError("an AutoTVM record is only for a direct or depthwise conv2d in NCHW")
+    rows, columns = shape.windows
+    weight = [*map(int, convolution.weight)]
+    if is_depthwise:
+        weight[:2] = shape.inputs, shape.outputs // shape.inputs
+    arguments = [
+        ["TENSOR", [*map(int, convolution.data)], dtype],
+        ["TENSOR", weight, dtype],
+        [rows.stride, columns.stride],
+        [rows.before, columns.before, rows.after, columns.after],
+        [rows.dilation, columns.dilation],
+        dtype,
+    ]
+    knobs = [
+        *([name, "sp", [-1, 1, 1, 1]] for name in OUTPUT_KNOBS),
+        *([name, "sp", [-1, 1]] for name in REDUCTION_KNOBS if not is_depthwise),
+        # The middle one of each template's choices.
+        ["auto_unroll_max_step", "ot", 256 if is_depthwise else 512],
+        ["unroll_explicit", "ot", 0],
+    ]
+    task = DEPTHWISE_TASK if is_depthwise else DIRECT_TASK
+    document = {
+        "input": [f"{api} -keys={api},gpu", task, arguments, {}],
+        "config": {"index": _NO_INDEX, "code_hash": None, "entity": knobs},
+        "result": _RESULT,
+        "version": 0.2,
+    }
+    return parse_record(json.dumps(document), 1)

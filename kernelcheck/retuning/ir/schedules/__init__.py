@@ -1,0 +1,1 @@
+"""Ways to schedule a plain function."""

@@ -1,0 +1,1 @@
+"""Learn what a built kernel computes, by running it."""

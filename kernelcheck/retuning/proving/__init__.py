@@ -1,0 +1,1 @@
+"""Run a new schedule, to compare its numbers and to time it."""

@@ -1,0 +1,1 @@
+"""Choose tilings by arithmetic and a cost model, and compile the best."""

@@ -1,0 +1,1 @@
+"""From repaired IR to the file that a device loads."""

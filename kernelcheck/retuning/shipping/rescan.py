@@ -1,0 +1,38 @@
+"""The last step of every retuning: the scan that `kernelcheck scan` would make of its output."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from kernelcheck.retuning.judging import refuse
+from kernelcheck.retuning.request import RetuneRequest
+from kernelcheck.scanning.api import read_for
+from kernelcheck.scanning.pipeline import scan_modules
+from kernelcheck.scanning.project.selection import Selection
+from kernelcheck.scanning.request import ScanRequest
+from kernelcheck.vocabulary.errors import InputError, RepairError
+from kernelcheck.vocabulary.findings import Severity
+from kernelcheck.vocabulary.scans import ScanReport, Verdict
+
+
+def rescan(draft: Path, request: RetuneRequest, beside: Sequence[Path] = ()) -> ScanReport:
+    """Raises `RepairError` if it fails. `draft` is reported under the name that it is to have."""
+    scan = ScanRequest(
+        request.devices,
+        strict=request.policy.strict,
+        policy=request.policy,
+        selection=Selection(by_pattern=request.policy.launches),
+        session=request.session,
+    )
+    try:
+        found = read_for([draft, *beside], scan)
+    except InputError as error:
+        raise RepairError(f"the result cannot be read back: {error}") from None
+    modules = {
+        replace(origin, input=str(request.output)) if origin.input == str(draft) else origin: module
+        for origin, module in found.items()
+    }
+    report = scan_modules(modules, scan)
+    if report.verdict is Verdict.FAIL:
+        refuse([each for each in report.findings if each.severity is not Severity.UNCHECKED])
+    return report

@@ -1,0 +1,95 @@
+"""From repaired IR to a file that loads on the devices: build, compile CUDA, link, scan."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from kernelcheck.readers.tvm.blob import with_cuda_compiled
+from kernelcheck.retuning.batch import blamed_on
+from kernelcheck.retuning.request import RetuneRequest
+from kernelcheck.retuning.shipping.cuda_images import CudaPlan, plan_cuda
+from kernelcheck.retuning.shipping.hosts import host_triple
+from kernelcheck.retuning.shipping.linking import check_linkable, link
+from kernelcheck.retuning.shipping.rescan import rescan
+from kernelcheck.retuning.worker_messages import BuildTarget
+from kernelcheck.retuning.workers import Workers
+from kernelcheck.support.files import staged
+from kernelcheck.vocabulary.errors import UsageError
+from kernelcheck.vocabulary.modules import Api
+from kernelcheck.vocabulary.repairs import RetuneReport
+
+_OF_SOURCE = "It holds CUDA source, which only a TVM with Python can compile when it loads."
+
+
+@dataclass(frozen=True)
+class Unlinked:
+    report: RetuneReport
+    objects: Mapping[str, bytes]
+
+
+@dataclass(frozen=True)
+class Shipping:
+    request: RetuneRequest
+    output: Path
+    target: BuildTarget
+    host_triple: str
+    cuda: CudaPlan | None
+    """None where the kernels stay as source."""
+
+    @property
+    def terms(self) -> object:
+        """All that its objects depend on, apart from the IR."""
+        return self.host_triple, self.request.system_lib_prefix, self.cuda and self.cuda.terms
+
+    def build(
+        self, ir: str, changed: Mapping[str, str], report: RetuneReport, workers: Workers
+    ) -> Unlinked:
+        prefix, target = (
+            self.request.system_lib_prefix,
+            replace(self.target, host_triple=self.host_triple),
+        )
+        notes = [_OF_SOURCE] if target.api is Api.CUDA and not self.cuda else []
+
+        def compiled(source: str) -> bytes:
+            assert self.cuda
+            fatbin, said = self.cuda.compile(source, self.request.session)
+            notes.extend(said)
+            return fatbin
+
+        with blamed_on(UsageError, f"{self.output}: was not built"):
+            exported = workers.tvm.export(ir, changed, target, prefix)
+            blob = with_cuda_compiled(exported.blob, compiled) if self.cuda else exported.blob
+            packed = workers.tvm.blob_object(blob, exported.host_target, prefix)
+        return Unlinked(
+            replace(
+                report,
+                host=self.host_triple,
+                system_lib_prefix=prefix,
+                notes=(*dict.fromkeys(notes),),
+            ),
+            {**exported.host_objects, f"{prefix or ''}devc.o": packed},
+        )
+
+    def write(self, unlinked: Unlinked) -> RetuneReport:
+        """It is moved into place only once it has been scanned."""
+        with staged(self.output) as draft:
+            with blamed_on(UsageError, str(self.output)):
+                link(unlinked.objects, self.host_triple, draft, self.request.session)
+            findings = rescan(draft, self.request).findings
+        return replace(unlinked.report, output=str(self.output), warnings=findings)
+
+
+def plan_shipping(
+    request: RetuneRequest, target: BuildTarget, own_triple: str | None = None
+) -> Shipping:
+    """Raises `UsageError` for what cannot be made here, before any function is repaired."""
+    assert request.output
+    triple = host_triple(request.devices, request.host, request.output.suffix, own_triple)
+    check_linkable(request.output, triple)
+    if request.keeps_cuda_source and target.api is not Api.CUDA:
+        raise UsageError(
+            f"CUDA source was asked for, but the module is {target.api.label}; add --api cuda"
+        )
+    is_compiled = target.api is Api.CUDA and not request.keeps_cuda_source
+    cuda = plan_cuda(request.devices, request.session) if is_compiled else None
+    return Shipping(request, request.output, target, triple, cuda)

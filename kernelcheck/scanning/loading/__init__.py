@@ -1,0 +1,1 @@
+"""Whether the target's dynamic loader will take a file and its libraries."""

@@ -1,0 +1,176 @@
+"""From modules and devices to a report."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+
+from kernelcheck.compilers.jobs import Job
+from kernelcheck.compilers.measurement import Measurement
+from kernelcheck.devices.releases import cuda_releases
+from kernelcheck.rules.drivers import Requirement, requirement_of, requirement_of_release
+from kernelcheck.rules.kernels import LIMITS_CHECKED, LIMITS_OF_A_TILING
+from kernelcheck.scanning.findings import collect_findings
+from kernelcheck.scanning.kernel_ids import assign_ids
+from kernelcheck.scanning.matrix import matrix_rows
+from kernelcheck.scanning.plans import Plan, make_plans
+from kernelcheck.scanning.programs import Examiner, ProgramOutcome, measurement_of
+from kernelcheck.scanning.project.budgets_and_waivers import Enforcer, add_consequences
+from kernelcheck.scanning.request import ScanRequest
+from kernelcheck.vocabulary.devices import Device
+from kernelcheck.vocabulary.errors import UsageError
+from kernelcheck.vocabulary.findings import Contribution, Finding, Rule, Severity
+from kernelcheck.vocabulary.launches import Launch, Unfixed
+from kernelcheck.vocabulary.modules import Module, Program
+from kernelcheck.vocabulary.origins import Origin
+from kernelcheck.vocabulary.releases import version_numbers
+from kernelcheck.vocabulary.scans import (
+    DeviceVerdict,
+    KernelReport,
+    LaunchKind,
+    LaunchReport,
+    ScanReport,
+    Verdict,
+)
+from kernelcheck.vocabulary.usage import Usage
+
+
+def scan_modules(modules: Mapping[Origin, Module], request: ScanRequest) -> ScanReport:
+    plans = make_plans(_selected_programs(modules, request), request)
+    compiled = _compile(plans, request)
+    if request.is_live:
+        from kernelcheck.scanning.live import settle
+
+        plans = settle(plans, compiled, request)
+    examiner = Examiner(compiled, request.selection.knowing(_kernel_names(plans, compiled)))
+    outcomes = [examiner.examine(plan) for plan in plans]
+    assign_ids(outcomes)
+    pattern = None if request.is_a_baseline else request.selection.pattern
+    if pattern is not None and not any(each.entries or each.remarks for each in outcomes):
+        raise UsageError(f"no kernel matches {pattern!r}; --list shows their names")
+    enforcer = Enforcer(request.policy, request.devices)
+    enforcer.add_budgets(outcomes)
+    findings, waived = enforcer.waive(collect_findings(modules, outcomes, request))
+    if add_consequences(outcomes, waived, request.devices):
+        findings, waived = enforcer.waive(collect_findings(modules, outcomes, request))
+
+    def verdict_on(device: Device) -> DeviceVerdict:
+        verdict = _verdict((f for f in findings if f.device in (None, device.name)), request.strict)
+        return DeviceVerdict(device.name, verdict, *(_oldest_driver(plans, device) or ()))
+
+    return ScanReport(
+        verdict=_verdict(findings, request.strict) if request.devices else Verdict.INCOMPLETE,
+        devices=tuple(map(verdict_on, request.devices)),
+        kernels=tuple(report for outcome in outcomes for report in _kernel_reports(outcome)),
+        findings=findings,
+        limits_checked=_limits_checked(plans, request.devices) if request.devices else (),
+        limits_partly_checked=_limits_partly_checked(request.devices),
+        matrix=tuple(matrix_rows(outcomes, request.devices, findings, waived))
+        if request.devices
+        else (),
+        strict=request.strict,
+        config=request.policy.path,
+        waived=waived,
+        unused_settings=tuple(enforcer.unused()) if request.devices else (),
+    )
+
+
+def _selected_programs(
+    modules: Mapping[Origin, Module], request: ScanRequest
+) -> list[tuple[Origin, Program]]:
+    """A program that lists its kernels, none of which is asked about, need not be compiled."""
+    programs = [(origin, each) for origin, module in modules.items() for each in module.programs]
+    selection = request.selection.knowing(k.name for _, each in programs for k in each.kernels)
+    return [(o, each) for o, each in programs if not each.kernels or selection.apply(each.kernels)]
+
+
+def _compile(plans: Sequence[Plan], request: ScanRequest) -> Mapping[Job, Measurement]:
+    jobs = [step.job for plan in plans for step in plan.steps if step.job]
+    if not jobs:
+        return {}
+
+    from kernelcheck.compilers.batch import measure_all
+
+    return measure_all(jobs, request.session, request.progress)
+
+
+def _kernel_names(plans: Sequence[Plan], compiled: Mapping[Job, Measurement]) -> Iterator[str]:
+    for step in (step for plan in plans for step in plan.steps):
+        measurement = measurement_of(step, compiled)
+        yield from (usage.kernel for usage in measurement.usages)
+        yield from (problem.kernel for problem in measurement.problems if problem.kernel)
+
+
+def _oldest_driver(plans: Sequence[Plan], device: Device) -> Requirement | None:
+    """For the images that it would load, and for the GPU itself."""
+    steps = (step for plan in plans for step in plan.steps if step.device is device)
+    images = {(i.kind, i.version): i for step in steps if (i := step.choice.image) and i.version}
+    needs = [requirement_of(image, cuda_releases()) for image in images.values()]
+    if needs and device.cuda and device.cuda.first_toolkit:
+        needs.append(requirement_of_release(device.cuda.first_toolkit, cuda_releases()))
+    if None in needs:
+        return None
+    return max(filter(None, needs), key=lambda need: version_numbers(need.driver), default=None)
+
+
+def _limits_checked(plans: Sequence[Plan], devices: Sequence[Device]) -> tuple[Rule, ...]:
+    """Those that every device gave enough to check."""
+    if plans and all(plan.program.is_a_tiling for plan in plans):
+        return LIMITS_OF_A_TILING
+    has_libraries = all(device.sysroot for device in devices)
+    optional = {
+        Rule.HOST_ARCHITECTURE: all(
+            each.host or (each.usual_hosts and not each.sysroot) for each in devices
+        ),
+        Rule.PTX_VERSION: all(device.cuda_version for device in devices if device.cuda),
+        Rule.MISSING_LIBRARY: has_libraries,
+        Rule.SYMBOL_VERSION: has_libraries,
+    }
+    return (*LIMITS_CHECKED, *(rule for rule, is_checked in optional.items() if is_checked))
+
+
+def _limits_partly_checked(devices: Sequence[Device]) -> tuple[Rule, ...]:
+    without_sysroot = [device for device in devices if not device.sysroot]
+    has_jetpack = without_sysroot and all(device.jetpack for device in without_sysroot)
+    return (Rule.MISSING_LIBRARY, Rule.SYMBOL_VERSION) if has_jetpack else ()
+
+
+def _kernel_reports(outcome: ProgramOutcome) -> Iterator[KernelReport]:
+    origin = outcome.plan.origin
+    member = origin.member
+    for entry in outcome.entries:
+        usage, launches = entry.usage, entry.kernel.launches
+        yield KernelReport(
+            id=entry.id,
+            name=entry.kernel.name,
+            input=origin.input,
+            member=member,
+            api=entry.api,
+            architecture=entry.architecture,
+            compiler=entry.compiler if usage else None,
+            static_shared_bytes=usage.static_shared_bytes if usage else None,
+            buffers=_buffers(usage) if usage and usage.buffers else (),
+            registers=usage.registers if usage else None,
+            private_bytes=usage.private_bytes if usage else None,
+            launches=tuple(dict.fromkeys(map(_launch_report, launches))) if launches else (),
+            headroom=entry.headroom,
+        )
+
+
+def _buffers(usage: Usage) -> tuple[Contribution, ...]:
+    return tuple(Contribution(each.name, each.size_bytes, each.type_name) for each in usage.buffers)
+
+
+def _launch_report(launch: Launch) -> LaunchReport:
+    sizes = [size if isinstance(size, int) else None for size in launch.sizes]
+    kind = LaunchKind.SYMBOLIC if None in sizes else LaunchKind.CONSTANT
+    return LaunchReport(
+        kind=LaunchKind.UNKNOWN if Unfixed.UNKNOWN in launch.sizes else kind,
+        grid=tuple(sizes[:3]),
+        block=tuple(sizes[3:6]),
+        dynamic_shared_bytes=sizes[6],
+    )
+
+
+def _verdict(findings: Iterable[Finding], strict: bool) -> Verdict:
+    severities = {finding.severity for finding in findings}
+    if Severity.ERROR in severities or (strict and Severity.WARNING in severities):
+        return Verdict.FAIL
+    return Verdict.INCOMPLETE if Severity.UNCHECKED in severities else Verdict.PASS

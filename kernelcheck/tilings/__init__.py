@@ -1,0 +1,1 @@
+"""Workloads and their tilings, as arithmetic. Nothing here needs TVM."""
