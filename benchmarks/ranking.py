@@ -14,7 +14,7 @@ from itertools import islice
 from pathlib import Path
 from random import Random
 
-from kernelcheck.devices.database import find_devices
+from kernelcheck.devices.lookup import find_devices
 from kernelcheck.readers.autotvm.records import applied, read_log
 from kernelcheck.readers.autotvm.templates import (
     TunedConvolution,

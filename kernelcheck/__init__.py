@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from kernelcheck.retuning.api import retune, tvm_pass
     from kernelcheck.scanning.api import scan
     from kernelcheck.tilings.convolutions import Convolution
+    from kernelcheck.vocabulary.apis import Api
     from kernelcheck.vocabulary.diagnoses import Diagnosis, Evidence
     from kernelcheck.vocabulary.errors import (
         InputError,
@@ -21,7 +22,6 @@ if TYPE_CHECKING:
         UsageError,
     )
     from kernelcheck.vocabulary.findings import Contribution, Finding, Rule, Severity
-    from kernelcheck.vocabulary.modules import Api
     from kernelcheck.vocabulary.repairs import (
         AxisSplit,
         Proof,
@@ -61,11 +61,11 @@ _HOMES = {
     "diagnosis.api": "explain",
     "retuning.api": "retune tvm_pass",
     "scanning.api": "scan",
-    "vocabulary.convolutions": "Convolution",
+    "tilings.convolutions": "Convolution",
+    "vocabulary.apis": "Api",
     "vocabulary.diagnoses": "Diagnosis Evidence",
     "vocabulary.errors": "InputError KernelcheckError LimitError RepairError UsageError",
     "vocabulary.findings": "Contribution Finding Rule Severity",
-    "vocabulary.modules": "Api",
     "vocabulary.repairs": "AxisSplit Proof Repair RetuneReport Schedule Strategy Timing",
     "vocabulary.scans": "BaselineReport Change DeviceVerdict Fit Headroom KernelReport LaunchKind "
     "LaunchReport MatrixRow Occupancy ScanReport Verdict",

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from kernelcheck.devices.database import DeviceName
+from kernelcheck.devices.lookup import DeviceName
 from kernelcheck.readers.inputs import Input
 from kernelcheck.reports.scan_text import scan_text
 from kernelcheck.scanning.api import scan

@@ -21,7 +21,7 @@ with atheris.instrument_imports(include=["kernelcheck"]):
     from kernelcheck.readers.nvidia import ptx
     from kernelcheck.readers.unpacking import Wanted
     from kernelcheck.support.cache import Cache
-    from kernelcheck.vocabulary.modules import CodeKind
+    from kernelcheck.vocabulary.images import CodeKind
 
     # The readers import one another late, and would then not be instrumented.
     for found in pkgutil.walk_packages(readers.__path__, "kernelcheck.readers."):

@@ -93,9 +93,10 @@ def test_every_command_and_program_in_the_readme(run, story, write, tmp_path, mo
 
 
 def test_every_link_in_the_docs_leads_somewhere():
-    for page in (ROOT / "README.md", *(ROOT / "docs").glob("*.md")):
+    for page in (ROOT / "README.md", *(ROOT / "docs").rglob("*.md")):
         for name, anchor in re.findall(
-            r"\]\((?!https:)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")
+            r"\]\((?!https:)([^)#]*)#?([^)]*)\)",
+            re.sub(r"(?s)```.*?```|`.*?`", "", page.read_text("utf-8")),
         ):
             target = page.parent / name if name else page
             assert target.exists(), f"{page.name}: {name}"

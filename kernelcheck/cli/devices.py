@@ -77,7 +77,7 @@ def _list(options: argparse.Namespace) -> Exit:
 
 def _show(options: argparse.Namespace) -> Exit:
     from kernelcheck.devices.comparison import compare
-    from kernelcheck.devices.database import find_devices
+    from kernelcheck.devices.lookup import find_devices
     from kernelcheck.devices.releases import release_notes
     from kernelcheck.reports.device_json import devices_json
     from kernelcheck.reports.device_text import show_text
@@ -92,7 +92,7 @@ def _compare(options: argparse.Namespace) -> Exit:
     import shutil
 
     from kernelcheck.devices.comparison import compare
-    from kernelcheck.devices.database import find_devices
+    from kernelcheck.devices.lookup import find_devices
     from kernelcheck.reports.device_json import comparison_json
     from kernelcheck.reports.device_text import comparison_text
     from kernelcheck.reports.markdown import comparison_markdown
@@ -115,7 +115,7 @@ def _compare(options: argparse.Namespace) -> Exit:
 
 
 def _target(options: argparse.Namespace) -> Exit:
-    from kernelcheck.devices.database import find_devices
+    from kernelcheck.devices.lookup import find_devices
     from kernelcheck.devices.targets import targets_for
     from kernelcheck.reports.device_json import targets_json
     from kernelcheck.reports.device_text import targets_text

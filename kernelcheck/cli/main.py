@@ -12,7 +12,7 @@ from typing import NoReturn
 from kernelcheck.cli import devices, doctor, explain, retune, scan, schema
 from kernelcheck.cli.common import Exit
 from kernelcheck.reports.terminal import printable
-from kernelcheck.vocabulary.errors import KernelcheckError, RepairError
+from kernelcheck.vocabulary.errors import DISTRIBUTION, KernelcheckError, RepairError
 
 _COMMANDS = {
     "scan": scan,
@@ -62,7 +62,7 @@ def _version(words: Sequence[str]) -> str:
 
     from importlib.metadata import version
 
-    return f"kernelcheck {version('kernelcheck')}"
+    return f"kernelcheck {version(DISTRIBUTION)}"
 
 
 def _parser(words: Sequence[str]) -> argparse.ArgumentParser:

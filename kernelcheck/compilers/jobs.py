@@ -2,14 +2,16 @@
 
 from dataclasses import dataclass
 
+from kernelcheck.vocabulary.apis import Api
 from kernelcheck.vocabulary.architecture import Architecture
-from kernelcheck.vocabulary.devices import Extensions
-from kernelcheck.vocabulary.modules import CodeKind
+from kernelcheck.vocabulary.images import CodeKind
+from kernelcheck.vocabulary.limits import Extensions
 from kernelcheck.vocabulary.preprocessing import SEALED, Preprocessing
 
 
 @dataclass(frozen=True)
 class Job:
+    api: Api
     kind: CodeKind
     text: str
     architecture: Architecture | None = None

@@ -8,7 +8,7 @@ import re
 from collections.abc import Container
 from dataclasses import dataclass
 
-from kernelcheck.readers.text.c_text import closing_brace, without_comments, without_spans
+from kernelcheck.readers.c_text import closing_brace, without_comments, without_spans
 
 _HEADER = re.compile(
     r"^[ \t]*+(?:(?:template\s*<[^;{}]{0,4000}?>\s*)|template\s+)?"

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from kernelcheck.vocabulary.findings import Problem, Rule, Severity
+from kernelcheck.vocabulary.findings import Cause, Problem, Rule, Severity
 from kernelcheck.vocabulary.preprocessing import Preprocessing
 from kernelcheck.vocabulary.usage import Usage
 
@@ -33,9 +33,11 @@ def combined(parts: Sequence[Measurement]) -> Measurement:
     )
 
 
-def unmeasured(reason: str, remedy: str) -> Measurement:
+def unmeasured(reason: str, remedy: str, cause: Cause | None = None) -> Measurement:
     """For a shortcoming on this side, which says nothing of what the device would do."""
-    return Measurement(problems=(Problem(Rule.UNSUPPORTED, Severity.UNCHECKED, reason, remedy),))
+    return Measurement(
+        problems=(Problem(Rule.UNSUPPORTED, Severity.UNCHECKED, reason, remedy, cause=cause),)
+    )
 
 
 def located(message: str, source: str, line: int, column: int) -> str:
@@ -49,13 +51,16 @@ def located_in_header(message: str, path: str, line: int) -> str:
     return f"{path}, line {line}: {message}"
 
 
-def compilation_error(diagnostic: str, kernel: str | None = None) -> Problem:
+def compilation_error(
+    diagnostic: str, kernel: str | None = None, line: int | None = None
+) -> Problem:
     return Problem(
         Rule.COMPILATION,
         Severity.ERROR,
         f"does not compile: {diagnostic}",
         "correct the source, or whatever generated it; TVM copies tensor names into code unchanged",
         kernel,
+        line=line,
     )
 
 

@@ -5,10 +5,9 @@ from collections.abc import Callable, Iterator
 from kernelcheck.devices.releases import jetpack_releases
 from kernelcheck.vocabulary.devices import Device
 from kernelcheck.vocabulary.errors import UsageError
-from kernelcheck.vocabulary.hosts import NARROWER_PROCESSORS
 from kernelcheck.vocabulary.releases import JetpackRelease, version_numbers
 
-_ARM = ("aarch64", NARROWER_PROCESSORS["aarch64"])
+_ARM = ("aarch64", "arm")
 
 _Shipped = Callable[[str], Device | None]
 
@@ -28,14 +27,14 @@ def check_consistency(device: Device, shipped: _Shipped) -> None:
 
 
 def _jetpack_conflicts(device: Device, shipped: _Shipped) -> Iterator[str]:
-    if device.jetpack is None or (device.cuda and not device.cuda.architecture):
+    if device.platform.jetpack is None or (device.cuda and not device.cuda.architecture):
         return
     # By the GPU, so that an architecture or a profile of one's own is judged as its board is.
     boards = {name for release in jetpack_releases() for name in release.boards}
     alike = {name for name in boards if _has_the_same_gpu(device, shipped(name))}
     releases = [release for release in jetpack_releases() if alike.intersection(release.boards)]
-    if device.jetpack.version not in (release.version for release in releases):
-        yield f"is not a board of JetPack {device.jetpack.version}{_describe(releases)}"
+    if device.platform.jetpack.version not in (release.version for release in releases):
+        yield f"is not a board of JetPack {device.platform.jetpack.version}{_describe(releases)}"
 
 
 def _has_the_same_gpu(device: Device, board: Device | None) -> bool:
@@ -53,17 +52,21 @@ def _describe(releases: list[JetpackRelease]) -> str:
 
 def _driver_conflicts(device: Device) -> Iterator[str]:
     """Only the first is sourced: a driver goes on running a GPU after the toolkit drops it."""
-    first, given = device.cuda and device.cuda.first_toolkit, device.cuda_version
+    first, given = device.cuda and device.cuda.first_toolkit, device.platform.cuda_version
     if first and given and version_numbers(given) < version_numbers(first):
-        driver = f"driver {device.driver_version}, for " if device.driver_version else ""
+        driver = (
+            f"driver {device.platform.driver_version}, for "
+            if device.platform.driver_version
+            else ""
+        )
         yield f"needs CUDA {first} or later, and cannot run with {driver}CUDA {given}"
 
 
 def _host_conflicts(device: Device, shipped: _Shipped) -> Iterator[str]:
-    if device.host is None or device.host.processor in _ARM:
+    if device.platform.host is None or device.platform.host.processor in _ARM:
         return
     architecture = device.cuda and device.cuda.architecture
     product = shipped(device.name)
-    is_built_in = product and product.host and product.host.processor in _ARM
+    is_built_in = product and product.platform.host and product.platform.host.processor in _ARM
     if is_built_in or (architecture and architecture.is_tegra):
-        yield f"is on one chip with an Arm processor, so its host cannot be {device.host}"
+        yield f"is on one chip with an Arm processor, so its host cannot be {device.platform.host}"

@@ -2,20 +2,16 @@
 
 import os
 import re
-from collections.abc import Iterable, Mapping
-from dataclasses import replace
+import sys
 from functools import cache
 from pathlib import Path
 
-from kernelcheck.devices.consistency import check_consistency
+import platformdirs
+
 from kernelcheck.devices.location import database_folder
-from kernelcheck.devices.platforms import split_settings, with_settings
 from kernelcheck.devices.profiles import Profile, extended, read_profile, to_device
-from kernelcheck.support.files import user_folder
 from kernelcheck.vocabulary.devices import Device
 from kernelcheck.vocabulary.errors import InputError, UsageError
-
-DeviceName = str | os.PathLike[str]
 
 FOLDER_VARIABLE = "KERNELCHECK_CONFIG_DIR"
 LOCAL = "local"
@@ -27,46 +23,17 @@ _BRANDS = re.compile(
 )
 
 
-def find_devices(
-    names: DeviceName | Iterable[DeviceName], settings: Mapping[str, str] | None = None
-) -> tuple[Device, ...]:
-    """`settings` hold for all, under any of a device's own, as in `jetson-tx2,jetpack=4.6`."""
-    listed = [names] if isinstance(names, str | os.PathLike) else names
-    found: dict[str, Device] = {}
-    for spelling in dict.fromkeys(os.fspath(name) for name in listed):
-        name, own = split_settings(spelling)
-        for plain in _find(name):
-            device = with_settings(with_settings(plain, settings or {}), own)
-            check_consistency(device, _shipped_device)
-            if found.get(device.name, device) != device:
-                device = replace(
-                    device, name=device.name + (spelling.removeprefix(name) or ",plain")
-                )
-            found[device.name] = device
-    return tuple(found.values())
-
-
-@cache
-def _shipped_device(name: str) -> Device | None:
-    path = shipped_files().get(name)
-    return load_device(name, path) if path else None
-
-
-def _find(name: str) -> list[Device]:
-    if name.partition(":")[0] == LOCAL:
-        from kernelcheck.devices.local import local_devices
-
-        return local_devices(name)
+def find_profile(name: str) -> Device:
     if name in own_files():
-        return [load_device(name, own_files()[name])]
+        return load_device(name, own_files()[name])
     # `sm_86.toml` must be the user's file, whatever it is like.
     is_file = name.endswith(".toml")
     if not is_file and (shipped := shipped_name(name)):
-        return [load_device(shipped, own_files().get(shipped) or shipped_files()[shipped])]
+        return load_device(shipped, own_files().get(shipped) or shipped_files()[shipped])
     if is_file or os.path.isfile(name):  # noqa: PTH113 (Path raises on a long name)
-        return [load_device(name, Path(name))]
+        return load_device(name, Path(name))
     if own := _own_spellings().get(normalise(name)):
-        return [load_device(own, own_files()[own])]
+        return load_device(own, own_files()[own])
     raise UsageError(f"unknown device {name!r}; {_suggest(name)}")
 
 
@@ -96,7 +63,14 @@ def _base_path(base: str, child: Path) -> Path:
 
 
 def own_folder() -> Path:
-    return Path(os.environ.get(FOLDER_VARIABLE) or user_folder("config"), "devices")
+    if named := os.environ.get(FOLDER_VARIABLE):
+        return Path(named, "devices")
+    # platformdirs lets XDG_CONFIG_HOME overrule this folder, which would hide the profiles in it.
+    macs = os.path.expanduser("~/Library/Application Support/kernelcheck")  # noqa: PTH111
+    folder = (
+        macs if sys.platform == "darwin" else platformdirs.user_config_dir("kernelcheck", False)
+    )
+    return Path(folder, "devices")
 
 
 def own_files() -> dict[str, Path]:

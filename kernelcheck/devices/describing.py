@@ -9,8 +9,8 @@ from typing import Any
 
 from kernelcheck.devices.database import load_device, shipped_files, shipped_name
 from kernelcheck.devices.profiles import FORMAT_VERSION
+from kernelcheck.vocabulary.apis import Api
 from kernelcheck.vocabulary.driver_replies import CUT_SHORT, Answers
-from kernelcheck.vocabulary.modules import Api
 
 Table = dict[str, Any]
 """A profile as TOML holds it."""

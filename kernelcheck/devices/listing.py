@@ -27,7 +27,7 @@ def _order(path: Path) -> tuple[str, str]:
 
 def _matches(word: str, device: Device, path: Path) -> bool:
     texts = [*database.spellings_of(path), path.parent.name, *device.apis]
-    texts += [str(each.architecture) for each in (device.cuda, device.hip) if each]
+    texts += [str(each.architecture) for each in device.limits_by_api.values() if each.architecture]
     plain = database.normalise(word) if not re.search(r"[*?[]", word) else ""
     return any(
         word.lower() in text.lower()

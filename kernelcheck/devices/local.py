@@ -8,11 +8,12 @@ from kernelcheck.devices.database import LOCAL
 from kernelcheck.devices.describing import Table, describe
 from kernelcheck.devices.saving import as_device, slug
 from kernelcheck.drivers.access import DEFAULT_QUERY_SECONDS, query
+from kernelcheck.vocabulary.api_traits import traits_of
+from kernelcheck.vocabulary.apis import Api
 from kernelcheck.vocabulary.devices import Device
 from kernelcheck.vocabulary.driver_replies import Answers, DriverStatus
 from kernelcheck.vocabulary.errors import UsageError
 from kernelcheck.vocabulary.hosts import parse_host
-from kernelcheck.vocabulary.modules import Api
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,7 @@ def probe(time_limit_seconds: float = DEFAULT_QUERY_SECONDS) -> Probe:
     """An NVIDIA GPU answers through both drivers, and becomes one device."""
     by_device: dict[tuple[str, int], list[tuple[int, Answers]]] = defaultdict(list)
     statuses = []
-    for api in (Api.CUDA, Api.OPENCL):
+    for api in (each for each in Api if traits_of(each).driver):
         found, status = query(api, time_limit_seconds)
         statuses.append(status)
         seen: Counter[str] = Counter()

@@ -2,17 +2,16 @@
 
 import os
 from collections.abc import Iterable
-from dataclasses import replace
 from pathlib import Path
 
-from kernelcheck.devices.database import DeviceName, find_devices
-from kernelcheck.diagnosis.commands import fill_in
+from kernelcheck.devices.lookup import DeviceName, find_devices
 from kernelcheck.diagnosis.linker import LINKER_MESSAGES, diagnose_link
 from kernelcheck.diagnosis.loader import LOADER_MESSAGES
 from kernelcheck.diagnosis.matching import find_messages
 from kernelcheck.diagnosis.meanings import Meaning
 from kernelcheck.diagnosis.message_patterns import Template
 from kernelcheck.diagnosis.messages import MESSAGES, VAGUE_MESSAGES
+from kernelcheck.diagnosis.readings import Reading
 from kernelcheck.diagnosis.scan_evidence import settle
 from kernelcheck.scanning.api import scan
 from kernelcheck.support.files import console_text
@@ -44,10 +43,7 @@ def explain(
         diagnoses = [each for diagnosis in diagnoses for each in settle(diagnosis, report)]
     log_path = os.fspath(log) if isinstance(log, os.PathLike) else None
     module_path = None if module is None else os.fspath(module)
-    return tuple(
-        replace(each, remedy=fill_in(each.remedy, log_path, module_path, names))
-        for each in dict.fromkeys(diagnoses)
-    )
+    return tuple(each.diagnosis(log_path, module_path, names) for each in dict.fromkeys(diagnoses))
 
 
 def _read(log: str | bytes | os.PathLike[str]) -> bytes:
@@ -59,13 +55,13 @@ def _read(log: str | bytes | os.PathLike[str]) -> bytes:
         raise InputError(f"{os.fspath(log)!s}: {error.strerror or error}") from error
 
 
-def _diagnose(text: str) -> list[Diagnosis]:
+def _diagnose(text: str) -> list[Reading]:
     # lld's words for an undefined symbol hold the loader's, so the linker's come first.
     families: list[tuple[list[Template], Meaning | None]] = [(LINKER_MESSAGES, None)]
     families += [*MESSAGES, *LOADER_MESSAGES, *VAGUE_MESSAGES]
     vague_meanings = {meaning for _, meaning in VAGUE_MESSAGES}
-    exact: dict[Diagnosis, None] = {}
-    vague: dict[Diagnosis, None] = {}
+    exact: dict[Reading, None] = {}
+    vague: dict[Reading, None] = {}
     complaints = []
     for meaning, fields in find_messages(text, families):
         if meaning is None:
@@ -76,4 +72,4 @@ def _diagnose(text: str) -> list[Diagnosis]:
     explained = {rule for each in diagnoses for rule in each.possible_rules}
     diagnoses += [each for each in vague if explained.isdisjoint(each.possible_rules)]
     # What the log makes certain comes before what it leaves open.
-    return sorted(diagnoses, key=lambda diagnosis: diagnosis.rule is None)
+    return sorted(diagnoses, key=lambda diagnosis: len(diagnosis.possible_rules) != 1)

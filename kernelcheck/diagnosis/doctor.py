@@ -9,9 +9,9 @@ from kernelcheck.compilers.session import Session
 from kernelcheck.devices.local import probe
 from kernelcheck.support.processes import PROCESSES
 from kernelcheck.support.worker import WorkerError
+from kernelcheck.vocabulary.api_traits import traits_of
 from kernelcheck.vocabulary.diagnoses import Ability
 from kernelcheck.vocabulary.errors import install_command
-from kernelcheck.vocabulary.modules import Api
 from kernelcheck.vocabulary.preprocessing import SEALED
 
 
@@ -72,11 +72,7 @@ def _devices() -> Iterator[Ability]:
         names = ", ".join(
             device.name for device in found.devices if status.api in device.local_numbers
         )
-        vendor = "NVIDIA's driver" if status.api is Api.CUDA else "a driver, or PoCL"
-        remedy = (
-            status.message
-            if "pip install" in status.message
-            else f"{status.message}; it needs {vendor}"
-        )
+        driver = traits_of(status.api).driver
+        needs = f"; it needs {driver.supplier}" if driver and status.has_bindings else ""
         what = f"{status.api.label} code with --device local and --live"
-        yield Ability(f"{status.api.label} devices", names or None, what, remedy)
+        yield Ability(f"{status.api.label} devices", names or None, what, status.message + needs)

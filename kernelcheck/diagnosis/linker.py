@@ -3,11 +3,11 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from kernelcheck.diagnosis.commands import SCAN
 from kernelcheck.diagnosis.meanings import Fields, part_of
 from kernelcheck.diagnosis.message_patterns import family
+from kernelcheck.diagnosis.readings import Command, Reading, Remedy
 from kernelcheck.diagnosis.symbols import library_of_symbol, system_version_of
-from kernelcheck.vocabulary.diagnoses import Diagnosis, Evidence
+from kernelcheck.vocabulary.diagnoses import Evidence
 from kernelcheck.vocabulary.findings import Rule
 from kernelcheck.vocabulary.library_products import (
     comes_with_the_device,
@@ -31,14 +31,14 @@ LINKER_MESSAGES = family(
 _MAX_SYMBOLS_NAMED = 3
 
 
-def diagnose_link(complaints: Sequence[Fields]) -> Iterator[Diagnosis]:
+def diagnose_link(complaints: Sequence[Fields]) -> Iterator[Reading]:
     versions = [system_version_of(fields.get("symbol", "")) for fields in complaints]
     unversioned = [each for each, version in zip(complaints, versions, strict=True) if not version]
     yield from _missing_libraries(unversioned)
     yield from map(_too_old, filter(None, dict.fromkeys(versions)))
 
 
-def _missing_libraries(complaints: Sequence[Fields]) -> Iterator[Diagnosis]:
+def _missing_libraries(complaints: Sequence[Fields]) -> Iterator[Reading]:
     names = list(map(_library, complaints))
     # A symbol with no version tells only the library's stem.
     full_names = {library_stem(n): n for n in sorted(filter(None, dict.fromkeys(names)), key=len)}
@@ -64,20 +64,22 @@ def _library(fields: Fields) -> str | None:
     return fields.get("library")
 
 
-def _missing(name: str, user: str | None, symbol_count: int) -> Diagnosis:
+def _missing(name: str, user: str | None, symbol_count: int) -> Reading:
     parts = [f"{name} was not found by the linker"]
     parts += [f"{user} needs it"] if user else []
     parts += [f"it accounts for {symbol_count:,} of the undefined symbols"] if symbol_count else []
-    remedy = (
+    remedy = Remedy(
         f"install {component_of(name) or 'it'} for the target, add it to the link, and give its "
-        f"folder with -L and -Wl,-rpath-link,FOLDER; then {SCAN} --sysroot DIR"
+        "folder with -L and -Wl,-rpath-link,FOLDER; then",
+        Command.SCAN,
+        "--sysroot DIR",
     )
     if comes_with_the_device(name):
-        remedy = (
+        remedy = Remedy(
             "to link, install the target's CUDA toolkit and add its lib/stubs folder with -L, or "
             "copy the library from the device; to run, install the driver"
         )
-    return Diagnosis(
+    return Reading(
         possible_rules=(Rule.MISSING_LIBRARY,),
         needed=name,
         message=f"{'; '.join(parts)}.{part_of(name)}",
@@ -85,23 +87,25 @@ def _missing(name: str, user: str | None, symbol_count: int) -> Diagnosis:
     )
 
 
-def _undefined(symbols: Sequence[str]) -> Diagnosis:
+def _undefined(symbols: Sequence[str]) -> Reading:
     names = list(dict.fromkeys(symbol.partition("(")[0] for symbol in symbols))
     more = len(names) - _MAX_SYMBOLS_NAMED
     listed = ", ".join(names[:_MAX_SYMBOLS_NAMED]) + (f" and {more:,} more" if more > 0 else "")
-    return Diagnosis(
+    return Reading(
         possible_rules=(Rule.MISSING_LIBRARY,),
         evidence=Evidence.NONE,
         message=f"Undefined, and of no library that is known: {listed}.",
-        remedy="add the library or object that defines them to the link",
+        remedy=Remedy("add the library or object that defines them to the link"),
     )
 
 
-def _too_old(version: str) -> Diagnosis:
-    return Diagnosis(
+def _too_old(version: str) -> Reading:
+    return Reading(
         possible_rules=(Rule.SYMBOL_VERSION,),
         needed=version,
         message=f"A library in the link needs {version}: it was built on a newer system than the "
         "one that it is linked against.",
-        remedy=f"build that library against the target's sysroot; then {SCAN} --sysroot DIR",
+        remedy=Remedy(
+            "build that library against the target's sysroot; then", Command.SCAN, "--sysroot DIR"
+        ),
     )

@@ -2,35 +2,39 @@
 
 import re
 
-from kernelcheck.diagnosis.commands import SCAN
 from kernelcheck.diagnosis.meanings import FOR_THIS_HOST, Fields, Meaning, part_of, plain
 from kernelcheck.diagnosis.message_patterns import Template, family
+from kernelcheck.diagnosis.readings import Command, Reading, Remedy
 from kernelcheck.diagnosis.symbols import library_of_symbol, system_version_of
-from kernelcheck.vocabulary.diagnoses import Diagnosis, Evidence
+from kernelcheck.vocabulary.diagnoses import Evidence
 from kernelcheck.vocabulary.findings import Rule
 from kernelcheck.vocabulary.library_products import comes_with_the_device, component_of
 
 
-def _not_found(fields: Fields) -> Diagnosis:
+def _not_found(fields: Fields) -> Reading:
     name = fields["library"] or "A library"
     if re.search(r"[/\\]", name):
         # glibc passes over another processor's library, and then says that there is no such file.
-        return Diagnosis(
+        return Reading(
             possible_rules=(Rule.MISSING_LIBRARY, Rule.HOST_ARCHITECTURE),
             needed=re.split(r"[/\\]", name)[-1],
             message=f"{name} could not be opened. Either it is not there, or it was built for "
             "another processor: the loader says the same of both.",
-            remedy=f"check the path; if the file is there, {SCAN} --host HOST",
+            remedy=Remedy("check the path; if the file is there,", Command.SCAN, "--host HOST"),
         )
-    remedy = (
+    remedy = Remedy(
         f"install {component_of(name) or 'it'} on that machine, and add its folder to "
-        f"LD_LIBRARY_PATH or ld.so.conf; then {SCAN} --sysroot DIR"
+        "LD_LIBRARY_PATH or ld.so.conf; then",
+        Command.SCAN,
+        "--sysroot DIR",
     )
     if comes_with_the_device(name):
-        remedy = f"install {component_of(name)} on that machine; give a container the GPU"
+        remedy = Remedy(f"install {component_of(name)} on that machine; give a container the GPU")
     elif not name.startswith("lib"):
-        remedy = f"load it by a path, such as ./{name}: a bare name is not sought in this folder"
-    return Diagnosis(
+        remedy = Remedy(
+            f"load it by a path, such as ./{name}: a bare name is not sought in this folder"
+        )
+    return Reading(
         possible_rules=(Rule.MISSING_LIBRARY,),
         needed=name,
         message=f"{name} was not found at run time, in the loader's folders.{part_of(name)}",
@@ -38,34 +42,37 @@ def _not_found(fields: Fields) -> Diagnosis:
     )
 
 
-def _undefined(fields: Fields) -> Diagnosis:
+def _undefined(fields: Fields) -> Reading:
     symbol = f"{fields['symbol']}@{fields['version']}" if "version" in fields else fields["symbol"]
     if version := system_version_of(symbol):
         return _too_old({"version": version})
     library = library_of_symbol(symbol)
     home = f" It belongs to {library}." if library else ""
     name = fields["symbol"].partition("(")[0]
-    return Diagnosis(
+    return Reading(
         possible_rules=(Rule.MISSING_LIBRARY,),
         evidence=Evidence.NONE,
         message=f"At run time, no loaded library defines {name}.{home} That "
         "library is not loaded, or is not the version that the file was built against.",
-        remedy=f"load {library or 'the library that defines it'} first, with RTLD_GLOBAL, or "
-        "install the version that it was built against; ldd -r shows what is loaded and what lacks",
+        remedy=Remedy(
+            f"load {library or 'the library that defines it'} first, with RTLD_GLOBAL, or "
+            "install the version that it was built against; ldd -r shows what is loaded "
+            "and what lacks"
+        ),
     )
 
 
-def _too_old(fields: Fields) -> Diagnosis:
-    return Diagnosis(
+def _too_old(fields: Fields) -> Reading:
+    return Reading(
         possible_rules=(Rule.SYMBOL_VERSION,),
         needed=fields["version"],
         message=f"It needs {fields['version']}: it was built on a newer system than this one.",
-        remedy=f"build against the target's sysroot; then {SCAN} --sysroot DIR",
+        remedy=Remedy("build against the target's sysroot; then", Command.SCAN, "--sysroot DIR"),
     )
 
 
-def _wrong_word_size(fields: Fields) -> Diagnosis:
-    return Diagnosis(
+def _wrong_word_size(fields: Fields) -> Reading:
+    return Reading(
         possible_rules=(Rule.HOST_ARCHITECTURE,),
         message=f"A library is {fields['bits']}-bit code, and the program that loads it is not.",
         remedy=FOR_THIS_HOST,
@@ -114,7 +121,7 @@ LOADER_MESSAGES: list[tuple[list[Template], Meaning]] = [
         plain(
             "The file is no Linux library. It may be for Windows or macOS, cut short, or only a "
             "pointer that Git LFS left.",
-            f"{SCAN} --host HOST",
+            Remedy("", Command.SCAN, "--host HOST"),
             *(Rule.HOST_ARCHITECTURE, Rule.UNREADABLE),
         ),
     ),

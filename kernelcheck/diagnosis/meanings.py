@@ -6,21 +6,22 @@ from dataclasses import replace
 from functools import cache, partial
 from math import prod
 
-from kernelcheck.devices.database import find_devices, shipped_devices
+from kernelcheck.devices.database import shipped_devices
+from kernelcheck.devices.lookup import find_devices
 from kernelcheck.devices.releases import cuda_releases
-from kernelcheck.diagnosis.commands import ASK_THE_MODULE, SCAN, SCAN_TRITON
-from kernelcheck.rules.drivers import requirement_of
+from kernelcheck.diagnosis.readings import Command, Reading, Remedy
+from kernelcheck.rules.catalogue.ptx_version import requirement_of
 from kernelcheck.rules.occupancy import most_registers
-from kernelcheck.vocabulary.diagnoses import Diagnosis, Evidence
+from kernelcheck.vocabulary.diagnoses import Evidence
 from kernelcheck.vocabulary.findings import Rule
-from kernelcheck.vocabulary.hosts import elf_processor
+from kernelcheck.vocabulary.images import CodeKind, Image
 from kernelcheck.vocabulary.library_products import component_of
-from kernelcheck.vocabulary.modules import CodeKind, Image
+from kernelcheck.vocabulary.processors import elf_processor
 
 Fields = Mapping[str, str]
-Meaning = Callable[[Fields], Diagnosis]
+Meaning = Callable[[Fields], Reading]
 
-FOR_THIS_HOST = f"build it for this machine; then {SCAN} --host HOST"
+FOR_THIS_HOST = Remedy("build it for this machine; then", Command.SCAN, "--host HOST")
 
 # The same on every CUDA device from 3.5.
 _MAX_THREADS, _MAX_BLOCK_Z, _MAX_GRID_Y_AND_Z = 1024, 64, 65535
@@ -35,7 +36,7 @@ def _number(text: str | None) -> int | None:
     return None
 
 
-def overflow(rule: Rule, what: str, why: str, remedy: str, fields: Fields) -> Diagnosis:
+def overflow(rule: Rule, what: str, why: str, remedy: Remedy, fields: Fields) -> Reading:
     used, limit, kernel = (
         _number(fields.get("used")),
         _number(fields.get("limit")),
@@ -46,7 +47,7 @@ def overflow(rule: Rule, what: str, why: str, remedy: str, fields: Fields) -> Di
     over = f" ({used - limit:,} over)" if used and limit and used > limit else ""
     bound = f", limit {limit:,} B{over}" if limit else ""
     message = f"{kernel or 'The code'} needs {needs}{bound}. {why}".strip()
-    return Diagnosis(
+    return Reading(
         possible_rules=(rule,),
         kernel=kernel,
         used=used,
@@ -56,31 +57,33 @@ def overflow(rule: Rule, what: str, why: str, remedy: str, fields: Fields) -> Di
     )
 
 
-def shared(why: str, remedy: str) -> Meaning:
+def shared(why: str, remedy: Remedy) -> Meaning:
     return partial(overflow, Rule.SHARED_MEMORY, _SHARED, why, remedy)
 
 
-def triton(fields: Fields) -> Diagnosis:
+def triton(fields: Fields) -> Reading:
     if fields.get("kernel") != "threads":
-        return shared(NOT_RAM, f"lower the block sizes or num_stages; then {SCAN_TRITON}")(fields)
+        return shared(
+            NOT_RAM, Remedy("lower the block sizes or num_stages; then", Command.SCAN_TRITON)
+        )(fields)
     used, limit = _number(fields["used"]), _number(fields["limit"])
-    return Diagnosis(
+    return Reading(
         possible_rules=(Rule.THREADS_PER_BLOCK,),
         used=used,
         limit=limit,
         message=f"The kernel is launched with {used:,} threads per block, and can have {limit:,}.",
-        remedy=f"lower num_warps; then {SCAN_TRITON}",
+        remedy=Remedy("lower num_warps; then", Command.SCAN_TRITON),
     )
 
 
-def dynamic_shared(fields: Fields) -> Diagnosis:
+def dynamic_shared(fields: Fields) -> Reading:
     used = _number(fields["used"]) or 0
     enough = [name for name, most in _most_shared_bytes().items() if most >= used]
     have = (
         f"These have that much: {', '.join(enough)}." if enough else "No NVIDIA GPU has that much."
     )
     why = f"The device has less, once static memory is added. {have}"
-    return shared(why, f"use smaller tiles; then {SCAN}")(fields)
+    return shared(why, Remedy("use smaller tiles; then", Command.SCAN))(fields)
 
 
 @cache
@@ -89,8 +92,8 @@ def _most_shared_bytes() -> dict[str, int]:
     return {d.name: d.cuda.most_shared_bytes or 0 for d in find_devices(names) if d.cuda}
 
 
-def plain(message: str, remedy: str, *rules: Rule) -> Meaning:
-    return lambda _: Diagnosis(possible_rules=rules, message=message, remedy=remedy)
+def plain(message: str, remedy: Remedy, *rules: Rule) -> Meaning:
+    return lambda _: Reading(possible_rules=rules, message=message, remedy=remedy)
 
 
 def at_launch(meaning: Meaning) -> Meaning:
@@ -110,22 +113,22 @@ def _sizes(fields: Fields, names: str) -> list[int]:
     return [_number(fields[name]) or 0 for name in names]
 
 
-def out_of_resources(fields: Fields) -> Diagnosis:
+def out_of_resources(fields: Fields) -> Reading:
     kernel, block = fields.get("kernel"), "its block"
     each = ""
     if "x" in fields and (threads := prod(_sizes(fields, "xyz"))):
         block = f"a block of {threads:,} threads"
         most, fewer = (most_registers(threads, registers) for registers in _REGISTER_FILES)
         each = f" Each may have {most} on most GPUs, and {fewer} on a Jetson Nano or TX2."
-    return Diagnosis(
+    return Reading(
         possible_rules=(Rule.REGISTERS,),
         kernel=kernel,
         message=f"{kernel or 'A kernel'} needs too many registers for {block}.{each}",
-        remedy=f"launch fewer threads; to see how many, {SCAN}",
+        remedy=Remedy("launch fewer threads; to see how many,", Command.SCAN),
     )
 
 
-def invalid_launch(fields: Fields) -> Diagnosis:
+def invalid_launch(fields: Fields) -> Reading:
     grid, block, kernel = _sizes(fields, "uvw"), _sizes(fields, "xyz"), fields.get("kernel")
     rebind = "bind that loop to blockIdx.x"
     for rule, used, limit, what, remedy in (
@@ -135,24 +138,24 @@ def invalid_launch(fields: Fields) -> Diagnosis:
         (Rule.BLOCK_SIZE, block[2], _MAX_BLOCK_Z, "threads in z", "move them to x or y"),
     ):
         if used > limit:
-            return Diagnosis(
+            return Reading(
                 possible_rules=(rule,),
                 kernel=kernel,
                 used=used,
                 limit=limit,
                 message=f"{kernel or 'A kernel'} launches {used:,} {what}, limit {limit:,}.",
-                remedy=f"{remedy}; then {SCAN}",
+                remedy=Remedy(f"{remedy}; then", Command.SCAN),
             )
-    return Diagnosis(
+    return Reading(
         possible_rules=(Rule.SHARED_MEMORY, Rule.THREADS_PER_BLOCK, Rule.GRID_SIZE),
         kernel=kernel,
         message="The driver refused a launch whose sizes are not too large for a GPU. It may have "
         "too much dynamic shared memory, more threads than its own bounds allow, or a size of 0.",
-        remedy=ASK_THE_MODULE,
+        remedy=Remedy("", Command.ASK_THE_MODULE),
     )
 
 
-def ptx_too_new(fields: Fields) -> Diagnosis:
+def ptx_too_new(fields: Fields) -> Reading:
     version = re.match(r"[0-9]{1,4}\.[0-9]{1,4}", fields["ptx"])
     need = requirement_of(
         Image(CodeKind.PTX, version=version[0] if version else None), cuda_releases()
@@ -160,29 +163,37 @@ def ptx_too_new(fields: Fields) -> Diagnosis:
     needs = f", which needs CUDA {need.cuda} (driver {need.driver})" if need else ""
     readers = (release.version for release in cuda_releases() if release.ptx == fields["current"])
     cuda = next(readers, "VERSION")
-    return Diagnosis(
+    return Reading(
         possible_rules=(Rule.PTX_VERSION,),
         message=f"The code is PTX {fields['ptx']}{needs}, "
         f"and what read it stops at {fields['current']}.",
-        remedy=f"upgrade the driver, or build with an older toolkit; then {SCAN} --cuda {cuda}",
+        remedy=Remedy(
+            "upgrade the driver, or build with an older toolkit; then",
+            Command.SCAN,
+            f"--cuda {cuda}",
+        ),
     )
 
 
-def foreign_object(fields: Fields) -> Diagnosis:
+def foreign_object(fields: Fields) -> Reading:
     processor = elf_processor(_number(fields["machine"]) or 0)
-    return Diagnosis(
+    return Reading(
         possible_rules=(Rule.HOST_ARCHITECTURE,),
         message=f"An object for {processor} was given to another processor's linker. The CUDA "
         "version is not the cause.",
-        remedy="link and load it on the machine that it was built for, give export_library a "
-        f"cross compiler, or build for this one; then {SCAN} --host HOST",
+        remedy=Remedy(
+            "link and load it on the machine that it was built for, give export_library a "
+            "cross compiler, or build for this one; then",
+            Command.SCAN,
+            "--host HOST",
+        ),
     )
 
 
-def no_loader(fields: Fields) -> Diagnosis:
+def no_loader(fields: Fields) -> Reading:
     backend = fields["backend"]
-    return Diagnosis(
+    return Reading(
         possible_rules=(Rule.MISSING_LIBRARY,),
         message=f"The module has {backend} code, and this TVM runtime was built without {backend}.",
-        remedy=f"load it with a runtime that has it, built with USE_{backend.upper()}=ON",
+        remedy=Remedy(f"load it with a runtime that has it, built with USE_{backend.upper()}=ON"),
     )

@@ -3,7 +3,6 @@
 import re
 from functools import partial
 
-from kernelcheck.diagnosis.commands import ASK_THE_MODULE, SCAN
 from kernelcheck.diagnosis.meanings import (
     FOR_THIS_HOST,
     NOT_RAM,
@@ -22,6 +21,7 @@ from kernelcheck.diagnosis.meanings import (
     triton,
 )
 from kernelcheck.diagnosis.message_patterns import Template, family
+from kernelcheck.diagnosis.readings import Command, Remedy
 from kernelcheck.vocabulary.findings import Rule
 
 
@@ -35,7 +35,10 @@ def _with_a_launch(error: str) -> list[Template]:
     return family(f"{named} // CUDA Source", named, launch)
 
 
-_SHRINK = f"shrink its buffers; to see them, and how to retune a TVM convolution, {SCAN}"
+_SHRINK = Remedy(
+    "shrink its buffers; to see them, and how to retune a TVM convolution,", Command.SCAN
+)
+_ASK = Remedy("", Command.ASK_THE_MODULE)
 _TRITON = ",? Required:? {used},? Hardware limit:? {limit}"
 # The words around it depend on the linker's language, and its brackets on the console's code page.
 # Of a character in Big5 or Shift JIS, the second byte is left behind as ASCII.
@@ -73,7 +76,8 @@ MESSAGES: list[tuple[list[Template], Meaning]] = [
     (
         family("Shared memory size limit exceeded: requested {used}, available: {limit}"),
         shared(
-            NOT_RAM, "use smaller tiles; to see which devices have more, kernelcheck devices list"
+            NOT_RAM,
+            Remedy("use smaller tiles; to see which devices have more, kernelcheck devices list"),
         ),
     ),
     (
@@ -82,7 +86,9 @@ MESSAGES: list[tuple[list[Template], Meaning]] = [
             "local memory ({used}) exceeds limit ({limit})",
             "local memory limit exceeded ({used}) in {kernel:name}",
         ),
-        shared('AMD calls it "local" memory, or LDS.', f"shrink its buffers; then {SCAN}"),
+        shared(
+            'AMD calls it "local" memory, or LDS.', Remedy("shrink its buffers; then", Command.SCAN)
+        ),
     ),
     (
         _in_a_function("too much parameter space ({used} bytes, {limit} max)")
@@ -95,7 +101,7 @@ MESSAGES: list[tuple[list[Template], Meaning]] = [
             Rule.PARAMETER_SIZE,
             "parameter space",
             "",
-            f"pass the large arguments in a buffer; then {SCAN}",
+            Remedy("pass the large arguments in a buffer; then", Command.SCAN),
         ),
     ),
     (
@@ -105,7 +111,7 @@ MESSAGES: list[tuple[list[Template], Meaning]] = [
             Rule.CONSTANT_MEMORY,
             "constant memory",
             "That is summed over the whole module.",
-            f"move the largest tables to global memory; then {SCAN}",
+            Remedy("move the largest tables to global memory; then", Command.SCAN),
         ),
     ),
     (
@@ -114,7 +120,7 @@ MESSAGES: list[tuple[list[Template], Meaning]] = [
             plain(
                 "A work-group is larger than the device, or that kernel, allows. The log names "
                 "neither the kernel nor the size: only the module can tell.",
-                ASK_THE_MODULE,
+                _ASK,
                 Rule.THREADS_PER_BLOCK,
             )
         ),
@@ -126,7 +132,7 @@ MESSAGES: list[tuple[list[Template], Meaning]] = [
                 "The driver ran out of something, and does not say what. It may be local memory, "
                 "registers for the work-group, or private memory, or a kernel may have read out of "
                 "bounds. On Mali it is often a schedule built for the generic OpenCL target.",
-                ASK_THE_MODULE,
+                _ASK,
                 *(Rule.SHARED_MEMORY, Rule.THREADS_PER_BLOCK, Rule.REGISTERS, Rule.PRIVATE_MEMORY),
             )
         ),
@@ -141,7 +147,7 @@ MESSAGES: list[tuple[list[Template], Meaning]] = [
         family("CUDA_ERROR_NO_BINARY_FOR_GPU", "no kernel image is available for execution"),
         plain(
             "The code was built for other GPUs, with no PTX that this one could fall back on.",
-            f"to see what is inside, and which flag adds what is missing, {SCAN}",
+            Remedy("to see what is inside, and which flag adds what is missing,", Command.SCAN),
             Rule.KERNEL_IMAGE,
         ),
     ),
@@ -155,7 +161,10 @@ MESSAGES: list[tuple[list[Template], Meaning]] = [
         ),
         plain(
             "The driver is older than the toolkit that wrote the PTX.",
-            f"upgrade the driver, or build machine code for this GPU; to see which driver, {SCAN}",
+            Remedy(
+                "upgrade the driver, or build machine code for this GPU; to see which driver,",
+                Command.SCAN,
+            ),
             Rule.PTX_VERSION,
         ),
     ),
@@ -169,7 +178,7 @@ MESSAGES: list[tuple[list[Template], Meaning]] = [
         plain(
             "The driver refused the module, and hid why. It may be PTX for a newer GPU, too much "
             "shared or constant memory, a driver that is too old, or a broken installation.",
-            ASK_THE_MODULE,
+            _ASK,
             *(Rule.KERNEL_IMAGE, Rule.SHARED_MEMORY, Rule.CONSTANT_MEMORY, Rule.PARAMETER_SIZE),
             *(Rule.PTX_VERSION, Rule.COMPILATION),
         ),
@@ -180,7 +189,9 @@ MESSAGES: list[tuple[list[Template], Meaning]] = [
             plain(
                 "The driver is older than the CUDA runtime that the program uses, or there is "
                 "none, as in a container that was not given the GPU.",
-                "upgrade the driver, or build with the CUDA version that nvidia-smi shows there",
+                Remedy(
+                    "upgrade the driver, or build with the CUDA version that nvidia-smi shows there"
+                ),
                 Rule.PTX_VERSION,
             )
         ),
@@ -209,7 +220,10 @@ MESSAGES: list[tuple[list[Template], Meaning]] = [
             plain(
                 "Native code crashed on Windows. Under relay.build that is TVM's compiler itself. "
                 "It is no device limit, and the log does not give the cause.",
-                "build the same model on Linux or with another TVM, which may report a real error",
+                Remedy(
+                    "build the same model on Linux or with another TVM, which may report "
+                    "a real error"
+                ),
                 Rule.COMPILATION,
             )
         ),
@@ -237,7 +251,7 @@ VAGUE_MESSAGES: list[tuple[list[Template], Meaning]] = [
         plain(
             "TVM could not load the file, and the log does not say why. It may be absent, be for "
             "another processor or system, or need a library that is missing or too old.",
-            f"check the path; if the file is there, {ASK_THE_MODULE}",
+            Remedy("check the path; if the file is there,", Command.ASK_THE_MODULE),
             *(Rule.HOST_ARCHITECTURE, Rule.MISSING_LIBRARY, Rule.SYMBOL_VERSION),
         ),
     ),

@@ -3,25 +3,21 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from kernelcheck.diagnosis.commands import ASK_THE_MODULE, SCAN, SCAN_LIVE
-from kernelcheck.vocabulary.diagnoses import Diagnosis, Evidence
+from kernelcheck.diagnosis.readings import Command, Reading, Remedy
+from kernelcheck.rules.specs import rule_specs
+from kernelcheck.vocabulary.apis import Api
+from kernelcheck.vocabulary.diagnoses import Evidence
 from kernelcheck.vocabulary.findings import Finding, Rule, Severity
 from kernelcheck.vocabulary.library_products import library_stem
-from kernelcheck.vocabulary.modules import Api
 from kernelcheck.vocabulary.scans import KernelReport, LaunchReport, ScanReport
 
 _MAX_RISKS_SHOWN = 3
-_OPTIONS = {
-    Rule.HOST_ARCHITECTURE: "--host HOST",
-    Rule.PTX_VERSION: "--driver VERSION",
-    Rule.MISSING_LIBRARY: "--sysroot DIR",
-    Rule.SYMBOL_VERSION: "--sysroot DIR",
-}
+_SETTINGS = {rule: spec.setting for rule, spec in rule_specs().items() if spec.setting}
 _STOP_MEASURING = (Rule.KERNEL_IMAGE, Rule.COMPILATION)
 _KNOWN_ONLY_TO_OPENCLS_DRIVER = (Rule.REGISTERS, Rule.PRIVATE_MEMORY)
 
 
-def settle(diagnosis: Diagnosis, report: ScanReport) -> list[Diagnosis]:
+def settle(diagnosis: Reading, report: ScanReport) -> list[Reading]:
     if diagnosis.evidence is Evidence.NONE:
         return [_adding(diagnosis, "A scan of the module cannot show this.")]
     relevant = [finding for finding in report.findings if _is_about(finding, diagnosis)]
@@ -33,7 +29,7 @@ def settle(diagnosis: Diagnosis, report: ScanReport) -> list[Diagnosis]:
     return [_without_a_cause(diagnosis, report, kernels, relevant)]
 
 
-def _is_about(finding: Finding, diagnosis: Diagnosis) -> bool:
+def _is_about(finding: Finding, diagnosis: Reading) -> bool:
     if finding.rule not in diagnosis.possible_rules:
         return False
     if diagnosis.needed and finding.needed:
@@ -52,24 +48,24 @@ def _is_the_same_need(logged: str, found: str) -> bool:
     return logged.rsplit("_", 1)[0] == found.rsplit("_", 1)[0]
 
 
-def _as_cause(finding: Finding) -> Diagnosis:
-    return Diagnosis(
+def _as_cause(finding: Finding) -> Reading:
+    return Reading(
         possible_rules=(finding.rule,),
         kernel=finding.kernel,
         needed=finding.needed,
         used=finding.used,
         limit=finding.limit,
         message=f"The module shows the cause: {finding.message}.",
-        remedy=finding.remedy,
+        remedy=Remedy(finding.remedy),
     )
 
 
 def _without_a_cause(
-    diagnosis: Diagnosis,
+    diagnosis: Reading,
     report: ScanReport,
     kernels: Sequence[KernelReport],
     relevant: Sequence[Finding],
-) -> Diagnosis:
+) -> Reading:
     rules = diagnosis.possible_rules
     gaps = {
         rule: gap for rule in rules if (gap := next(_gaps(rule, diagnosis, report, kernels), None))
@@ -89,17 +85,18 @@ def _without_a_cause(
 
 
 def _gaps(
-    rule: Rule, diagnosis: Diagnosis, report: ScanReport, kernels: Sequence[KernelReport]
+    rule: Rule, diagnosis: Reading, report: ScanReport, kernels: Sequence[KernelReport]
 ) -> Iterator[str]:
     """Why the scan does not speak for the rule."""
     if _lacks_an_option(rule, report):
-        yield f"that needs the device's {_OPTIONS[rule].split()[0].removeprefix('--')} setting"
+        setting = _SETTINGS[rule].usage.split()[0].removeprefix("--")
+        yield f"that needs the device's {setting} setting"
     for finding in report.findings:
         is_elsewhere = finding.kernel and diagnosis.kernel not in (None, finding.kernel)
         if finding.severity is Severity.UNCHECKED and not is_elsewhere:
             yield finding.reason
         is_refusal = finding.severity is Severity.ERROR and finding.rule in _STOP_MEASURING
-        if is_refusal and rule not in _OPTIONS:
+        if is_refusal and rule not in _SETTINGS:
             yield "the code does not load on that device"
     if rule in _KNOWN_ONLY_TO_OPENCLS_DRIVER and any(each.api is Api.OPENCL for each in kernels):
         yield "only an OpenCL driver knows"
@@ -108,7 +105,7 @@ def _gaps(
 
 
 def _lacks_an_option(rule: Rule, report: ScanReport) -> bool:
-    return rule in _OPTIONS and rule not in report.limits_checked
+    return rule in _SETTINGS and rule not in report.limits_checked
 
 
 def _fixes(rule: Rule, kernel: KernelReport) -> bool:
@@ -120,13 +117,14 @@ def _sizes(rule: Rule, launch: LaunchReport) -> tuple[int | None, ...]:
     return others.get(rule, launch.block)
 
 
-def _next_step(diagnosis: Diagnosis, report: ScanReport) -> str:
-    if ASK_THE_MODULE not in diagnosis.remedy:
+def _next_step(diagnosis: Reading, report: ScanReport) -> Remedy:
+    if diagnosis.remedy.command is not Command.ASK_THE_MODULE:
         return diagnosis.remedy
     lacking = (rule for rule in diagnosis.possible_rules if _lacks_an_option(rule, report))
-    options = dict.fromkeys(_OPTIONS[rule] for rule in lacking)
-    return " ".join([SCAN, *options]) if options else f"on that machine, {SCAN_LIVE}"
+    if options := dict.fromkeys(_SETTINGS[rule].usage for rule in lacking):
+        return Remedy("", Command.SCAN, " ".join(options))
+    return Remedy("on that machine,", Command.SCAN_LIVE)
 
 
-def _adding(diagnosis: Diagnosis, *sentences: str) -> Diagnosis:
+def _adding(diagnosis: Reading, *sentences: str) -> Reading:
     return replace(diagnosis, message=" ".join([diagnosis.message, *sentences]))

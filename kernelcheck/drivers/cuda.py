@@ -6,8 +6,8 @@ from contextlib import suppress
 
 from kernelcheck.drivers.access import AbsentError
 from kernelcheck.drivers.cuda_bindings import Cuda, CudaError, open_driver
+from kernelcheck.vocabulary.apis import Api
 from kernelcheck.vocabulary.driver_replies import Answers, BuiltKernel, DriverBuild
-from kernelcheck.vocabulary.modules import Api
 
 _ASKED = (
     *("MAX_THREADS_PER_BLOCK", "MAX_SHARED_MEMORY_PER_BLOCK", "MAX_SHARED_MEMORY_PER_BLOCK_OPTIN"),

@@ -4,7 +4,7 @@ import ctypes
 from functools import cache
 from typing import Any, Protocol
 
-from kernelcheck.drivers.access import AbsentError
+from kernelcheck.drivers.access import AbsentError, NoBindingsError
 from kernelcheck.vocabulary.errors import install_command
 
 _LOG_BYTES = 1 << 14
@@ -36,7 +36,9 @@ def open_driver() -> Cuda:
             return Bindings()
     except ImportError:
         remedy = install_command("cuda")
-        raise AbsentError(f"neither PyCUDA nor cuda-bindings can be imported; {remedy}") from None
+        raise NoBindingsError(
+            f"neither PyCUDA nor cuda-bindings can be imported; {remedy}"
+        ) from None
     except CudaError as error:
         if "no CUDA-capable device" in str(error):
             raise AbsentError("the driver finds no device") from None

@@ -8,10 +8,10 @@ from contextlib import suppress
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
-from kernelcheck.drivers.access import AbsentError
+from kernelcheck.drivers.access import AbsentError, NoBindingsError
+from kernelcheck.vocabulary.apis import Api
 from kernelcheck.vocabulary.driver_replies import Answers, BuiltKernel, DriverBuild
 from kernelcheck.vocabulary.errors import install_command
-from kernelcheck.vocabulary.modules import Api
 
 if TYPE_CHECKING:
     import pyopencl as cl
@@ -35,7 +35,7 @@ def all_devices() -> "list[cl.Device]":
     try:
         import pyopencl as cl
     except ImportError:
-        raise AbsentError(f"PyOpenCL is not installed; {install_command('opencl')}") from None
+        raise NoBindingsError(f"PyOpenCL is not installed; {install_command('opencl')}") from None
     try:
         platforms = cl.get_platforms()
     except cl.Error as error:

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from kernelcheck.readers.archives.members import Member, list_members
+from kernelcheck.readers.archives.listing import is_tar, list_members
+from kernelcheck.readers.archives.members import Member
 from kernelcheck.readers.archives.streams import compression_of, decompress
 from kernelcheck.readers.binary import Region
 from kernelcheck.readers.hosts import macho, pe
@@ -15,6 +16,10 @@ from kernelcheck.readers.unpack_limits import Allowance
 class Binary(NamedTuple):
     contents: Region
     is_in_a_zip: bool
+    members: tuple[int, ...]
+    """The way to it: where each member that holds it starts in its tar, once that is unpacked."""
+    offset: int
+    """Within the last of those, or the whole file. A static library's objects have one."""
 
     @property
     def is_signed(self) -> bool:
@@ -26,18 +31,21 @@ class Binary(NamedTuple):
 def binaries_in(path: Path, scratch: Scratch) -> list[Binary]:
     """For a file that has been scanned, and so is within the limits on archives."""
     with path.open("rb") as stream:
-        return list(_binaries(scratch.map(stream), scratch, is_in_a_zip=False))
+        return list(_binaries(scratch.map(stream), scratch, False, ()))
 
 
-def _binaries(file: Region, scratch: Scratch, is_in_a_zip: bool) -> Iterator[Binary]:
+def _binaries(
+    file: Region, scratch: Scratch, is_in_a_zip: bool, way: tuple[int, ...], offset: int = 0
+) -> Iterator[Binary]:
     if compression := compression_of(file):
         inner = scratch.spool(decompress(file, compression, Allowance()))
-        yield from _binaries(inner, scratch, is_in_a_zip)
+        yield from _binaries(inner, scratch, is_in_a_zip, way)
     elif (members := list_members(file, Allowance())) is not None:
-        for member in (each for each in members if isinstance(each, Member)):
-            yield from _binaries(
-                member.open(scratch), scratch, is_in_a_zip or file.peek(2) == b"PK"
-            )
+        is_in_a_zip = is_in_a_zip or file.peek(2) == b"PK"
+        for member in (each.open(scratch) for each in members if isinstance(each, Member)):
+            start = member.start - file.start
+            place = ((*way, start), 0) if is_tar(file.peek(512)) else (way, offset + start)
+            yield from _binaries(member, scratch, is_in_a_zip, *place)
     else:
-        slices = macho.slices(file) if macho.is_universal(file.peek(8)) else [file]
-        yield from (Binary(each, is_in_a_zip) for each in slices)
+        for each in macho.slices(file) if macho.is_universal(file.peek(8)) else [file]:
+            yield Binary(each, is_in_a_zip, way, offset + each.start - file.start)

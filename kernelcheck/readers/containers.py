@@ -9,7 +9,8 @@ from functools import partial
 
 from kernelcheck.readers import unread_parts
 from kernelcheck.readers.archives import streams
-from kernelcheck.readers.archives.members import AR_MAGIC, Link, Member, list_members
+from kernelcheck.readers.archives.listing import list_members
+from kernelcheck.readers.archives.members import AR_MAGIC, Link, Member
 from kernelcheck.readers.binary import DamagedError, Region
 from kernelcheck.readers.file_formats import describe_unknown, is_parameters, read_contents
 from kernelcheck.readers.input_file import File

@@ -4,14 +4,14 @@ import re
 from pathlib import PurePosixPath
 
 from kernelcheck.readers import sidecars, unread_parts
+from kernelcheck.readers.api_readers import api_readers, elf_code_of
 from kernelcheck.readers.binary import Region
-from kernelcheck.readers.device_code import read_machine_code
 from kernelcheck.readers.host_files import read_host_file, read_universal_file, search_unknown_file
 from kernelcheck.readers.input_file import File
 from kernelcheck.readers.scratch import Scratch
 from kernelcheck.support.cache import Cache
-from kernelcheck.support.files import decode_text
-from kernelcheck.vocabulary.modules import Module, joined
+from kernelcheck.support.files import is_text
+from kernelcheck.vocabulary.modules import Module, joined, single_image
 
 KNOWN_KINDS = "a library, object, archive or folder, a file of GPU code, or an AutoTVM log"
 
@@ -44,13 +44,21 @@ def read_contents(data: Region, file: File, scratch: Scratch, cache: Cache) -> M
 def _read(data: Region, file: File, scratch: Scratch, cache: Cache) -> Module | None:
     if is_parameters(data):
         return None
-    if code := read_machine_code(data):
+    if code := _read_device_code(data, file):
         return sidecars.with_sidecar(code, file)
     if host := read_host_file(data, cache) or read_universal_file(data, cache):
         return host
-    if "\0" not in decode_text(data.peek(_HEAD_BYTES)).rstrip("\0"):
+    if is_text(data.peek(_HEAD_BYTES)):
         return _read_text(data, file, scratch)
     return None if _unread_kind(data) else search_unknown_file(data)
+
+
+def _read_device_code(data: Region, file: File) -> Module | None:
+    if found := elf_code_of(data.peek(20)):
+        api, code = found
+        return single_image(api, code.read(data))
+    formats = (read for each in api_readers().values() for read in each.formats)
+    return next(filter(None, (read(data, file) for read in formats)), None)
 
 
 def is_parameters(data: Region) -> bool:

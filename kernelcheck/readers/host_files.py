@@ -1,6 +1,7 @@
 """Libraries, executables and objects: the TVM blobs inside, and any GPU code beside them."""
 
 from kernelcheck.readers import embedded, unread_parts
+from kernelcheck.readers.api_readers import Form
 from kernelcheck.readers.binary import Region
 from kernelcheck.readers.hosts.formats import host_format
 from kernelcheck.readers.launches.attach import Host, attach_launches
@@ -19,7 +20,7 @@ def read_host_file(file: Region, cache: Cache) -> Module | None:
         return None
     offsets = sorted(kind.find_symbols(file, SYMBOL_SUFFIXES))
     module, rest = _read_blobs(file, offsets) if offsets else (Module(), [file])
-    module += _search(rest, (*embedded.WRAPPED_CODE, *embedded.BARE_CODE))
+    module += _search(rest, (*embedded.wrapped_code(), *embedded.bare_code()))
     return attach_launches([module], [Host(file, rest)], cache)[0]
 
 
@@ -49,11 +50,11 @@ def search_unknown_file(file: Region) -> Module | None:
 
     Bare code is not sought: the pickles in a compiler's cache hold copies of it.
     """
-    module = _search([file], embedded.WRAPPED_CODE)
+    module = _search([file], embedded.wrapped_code())
     return None if module == Module() else module
 
 
-def _search(regions: list[Region], forms: tuple[embedded.Form, ...]) -> Module:
+def _search(regions: list[Region], forms: tuple[Form, ...]) -> Module:
     """What no symbol leads to: a stripped executable's blobs, and other compilers' kernels."""
     others, rest = embedded.find_embedded(regions, forms)
     # A TVM module may hold a fatbin, but names its kind ahead of it. So look for that in the rest,

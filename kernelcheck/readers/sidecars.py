@@ -6,17 +6,19 @@ from pathlib import PurePosixPath
 from typing import Any
 
 from kernelcheck.readers import unread_parts
+from kernelcheck.readers.api_readers import api_readers
 from kernelcheck.readers.binary import DamagedError
 from kernelcheck.readers.input_file import File
 from kernelcheck.readers.scratch import Scratch
+from kernelcheck.vocabulary.api_traits import traits_of
+from kernelcheck.vocabulary.images import Text
 from kernelcheck.vocabulary.launches import Launch, Signature
-from kernelcheck.vocabulary.modules import Api, CodeKind, Image, Kernel, Module, Program
+from kernelcheck.vocabulary.modules import Kernel, Module, Program
 
 _TVM_SUFFIX, _TRITON_SUFFIX = ".tvm_meta.json", ".json"
 _TRITON_CODE_SUFFIXES = (".cubin", ".hsaco", ".ptx")
 _TVM_CODE_SUFFIXES = (*_TRITON_CODE_SUFFIXES, ".fatbin", ".cu", ".cl")
 _MAX_JSON_BYTES = 64 << 20
-_DEFAULT_WARP_THREADS = {Api.CUDA: 32, Api.HIP: 64}  # Triton 2 does not record it.
 
 
 def code_described_by(file: File) -> File | None:
@@ -98,8 +100,9 @@ def _may_be_tritons(file: File) -> bool:
 def _as_triton_kernel(program: Program, metadata: dict[str, Any]) -> Program:
     target = metadata.get("target")
     warp_threads = (target if isinstance(target, dict) else metadata).get("warp_size")
+    # Triton 2 does not record it.
     threads = _count(metadata["num_warps"]) * _count(
-        warp_threads or _DEFAULT_WARP_THREADS[program.api]
+        warp_threads or traits_of(program.api).warp_threads
     )
     launch = Launch(block=(max(threads, 1), 1, 1), dynamic_shared_bytes=_count(metadata["shared"]))
     return replace(program, kernels=(Kernel(_text(metadata["name"]), (launch,)),))
@@ -107,18 +110,14 @@ def _as_triton_kernel(program: Program, metadata: dict[str, Any]) -> Program:
 
 def _as_tvm_module(program: Program, metadata: dict[str, Any]) -> tuple[Program, ...]:
     """The sizes are in the host code, which TVM saves as a file of its own."""
-    from kernelcheck.readers.tvm.device_modules import opencl_programs
-
     kernels = tuple(
         Kernel(name, signature=_signature(entry))
         for name, entry in sorted(metadata["func_info"].items())
     )
     first = program.images[0]
-    if first.kind is CodeKind.OPENCL_SOURCE:
-        return opencl_programs(first.text, kernels)
-    if first.kind is CodeKind.CUDA_SOURCE:
-        return (Program(Api.CUDA, (Image(CodeKind.TVM_CUDA_SOURCE, first.text),), kernels),)
-    return (replace(program, kernels=kernels),)
+    read = api_readers()[program.api].tvm_source
+    programs = read(first.text, kernels) if isinstance(first, Text) and first.kind.is_source else ()
+    return programs or (replace(program, kernels=kernels),)
 
 
 def _signature(entry: dict[str, Any]) -> Signature:

@@ -6,12 +6,15 @@ from functools import partial
 from operator import attrgetter
 from typing import NamedTuple
 
+from msgspec import structs
+
 from kernelcheck.readers import unread_parts
 from kernelcheck.readers.binary import DamagedError
 from kernelcheck.readers.nvidia.cubin import UNLINKED
 from kernelcheck.readers.unpack_limits import Allowance
 from kernelcheck.support.threads import thread_map
-from kernelcheck.vocabulary.modules import CodeKind, Image, Module, Program, joined
+from kernelcheck.vocabulary.images import CodeKind, Image, MachineCode, Measured, Packed, Text
+from kernelcheck.vocabulary.modules import Module, Program, joined
 
 _BYTES_WORTH_THREADS = 4 << 20
 
@@ -27,7 +30,7 @@ class Wanted(NamedTuple):
 def unpack(module: Module, wanted: Wanted, allowance: Allowance) -> Module:
     """The images that are not wanted are left empty, and nothing refers to the file any more."""
     plans = [(program, _to_unpack(program, wanted)) for program in module.programs]
-    sizes = [sum(i.packed.unpacked_bytes for i in images if i.packed) for _, images in plans]
+    sizes = [sum(i.unpacked_bytes for i in images if isinstance(i, Packed)) for _, images in plans]
     allowance.spend_bytes(sum(sizes))
     unpack_program = partial(_unpack_program, wanted=wanted)
     # Decompression runs outside the interpreter's lock, so it overlaps with reading the cubins.
@@ -38,12 +41,12 @@ def unpack(module: Module, wanted: Wanted, allowance: Allowance) -> Module:
 
 
 def _to_unpack(program: Program, wanted: Wanted) -> list[Image]:
-    packed = [image for image in program.images if image.packed]
+    packed = [image for image in program.images if isinstance(image, Packed)]
     if not packed:
         return []
     chosen = list(wanted.images(program))
     # One that no device would load matters only if it has kernels, and any image shows that.
-    return chosen or [max(packed, key=lambda image: image.kind is CodeKind.CUBIN)]
+    return chosen or [max(packed, key=lambda image: image.kind is CodeKind.MACHINE_CODE)]
 
 
 def _unpack_program(plan: tuple[Program, list[Image]], wanted: Wanted) -> Module:
@@ -62,22 +65,28 @@ def _unpack_program(plan: tuple[Program, list[Image]], wanted: Wanted) -> Module
 
 
 def _opened(image: Image, wanted: Wanted) -> Image:
-    return _left(image.packed.unpack(wanted.is_to_be_judged) if image.packed else image, wanted)
+    return _left(
+        image.unpack(wanted.is_to_be_judged) if isinstance(image, Packed) else image, wanted
+    )
 
 
 def _left(image: Image, wanted: Wanted) -> Image:
     """With no hold on its file, nor on more memory than is needed."""
-    return image._replace(packed=None, code=image.code if wanted.keeps_machine_code else b"")
+    if isinstance(image, Packed):
+        return Image(image.kind, image.architecture)
+    is_too_much = isinstance(image, MachineCode) and not wanted.keeps_machine_code
+    return structs.replace(image, code=b"") if is_too_much else image
 
 
 def _may_have_kernels(image: Image) -> bool:
-    is_unread = image.kind is CodeKind.OPAQUE or image.caveat is not None
-    return is_unread or bool(image.usages) or ".entry" in image.text
+    if isinstance(image, Measured):
+        return bool(image.usages or image.caveat)
+    return ".entry" in image.text if isinstance(image, Text) else image.kind is CodeKind.OPAQUE
 
 
 def _without_leftovers(programs: tuple[Program, ...]) -> Iterator[Program]:
     """A binary built with `-rdc` keeps the code that went into its link beside the result."""
-    unlinked = [p for p in programs if any(image.caveat is UNLINKED for image in p.images)]
+    unlinked = [p for p in programs if any(image.caveat is UNLINKED for image in _measured(p))]
     linked = _names(programs, is_linked=True) if unlinked else set()
     leftovers = {
         id(p) for p in unlinked if p.is_optional and _names([p], is_linked=False) <= linked
@@ -86,5 +95,9 @@ def _without_leftovers(programs: tuple[Program, ...]) -> Iterator[Program]:
 
 
 def _names(programs: Iterable[Program], is_linked: bool) -> set[str]:
-    images = (i for p in programs for i in p.images if (i.caveat is None) == is_linked)
+    images = (i for p in programs for i in _measured(p) if (i.caveat is None) == is_linked)
     return {usage.kernel for image in images for usage in image.usages}
+
+
+def _measured(program: Program) -> Iterator[Measured]:
+    return (image for image in program.images if isinstance(image, Measured))

@@ -3,20 +3,19 @@
 from collections.abc import Iterator, Sequence
 
 from kernelcheck.reports.json_text import Document, dump, encode
+from kernelcheck.vocabulary.api_traits import traits_of
+from kernelcheck.vocabulary.apis import Api
+from kernelcheck.vocabulary.architecture import Architecture
 from kernelcheck.vocabulary.comparisons import Comparison, LimitRow, SavedProfile, Target
-from kernelcheck.vocabulary.devices import Device, Limits
+from kernelcheck.vocabulary.devices import Device
 from kernelcheck.vocabulary.driver_replies import DriverStatus
+from kernelcheck.vocabulary.limits import Extensions, Limits
 
 # Written out, since each is public. They are a profile's own keys.
 _LIMIT_KEYS = (
     *("shared_bytes_per_block", "max_threads_per_block", "max_block", "max_grid"),
     *("private_bytes_per_thread", "constant_bytes", "parameter_bytes", "inferred"),
 )
-_CUDA_KEYS = (
-    *("optin_shared_bytes_per_block", "registers_per_block", "registers_per_thread"),
-    *("first_toolkit", "last_toolkit"),
-)
-_OPENCL_KEYS = ("driver_shared_bytes", "max_required_threads_per_block")
 
 
 def devices_json(devices: Sequence[Device]) -> Iterator[str]:
@@ -47,25 +46,29 @@ def targets_json(devices: Sequence[Device], targets: Sequence[Target]) -> Iterat
 
 
 def _device(device: Device) -> dict[str, object]:
-    cuda, opencl, hip = device.cuda, device.opencl, device.hip
     return {
         "name": device.name,
         "title": device.title,
-        "cuda": cuda
-        and _limits(cuda, _CUDA_KEYS, architecture=cuda.architecture and str(cuda.architecture)),
-        "opencl": opencl and _limits(opencl, _OPENCL_KEYS, extensions=opencl.extensions.flags),
-        "hip": hip and _limits(hip, (), architecture=hip.architecture),
+        **{api: _limits(api, device.limits(api)) for api in Api if traits_of(api).limits_type},
         "absent_apis": sorted(device.absent_apis),
-        "host": device.host and str(device.host),
-        "usual_hosts": [*map(str, device.usual_hosts)],
-        "cuda_version": device.cuda_version,
+        "host": device.platform.host and str(device.platform.host),
+        "usual_hosts": [*map(str, device.platform.usual_hosts)],
+        "cuda_version": device.platform.cuda_version,
         "facts": device.facts,
         "sources": device.sources,
     }
 
 
-def _limits(limits: Limits, own_keys: tuple[str, ...], **others: object) -> Document:
-    return {key: getattr(limits, key) for key in (*_LIMIT_KEYS, *own_keys)} | others
+def _limits(api: Api, limits: Limits | None) -> Document | None:
+    if limits is None:
+        return None
+    return {key: _plain(getattr(limits, key)) for key in (*_LIMIT_KEYS, *traits_of(api).json_keys)}
+
+
+def _plain(value: object) -> object:
+    if isinstance(value, Extensions):
+        return value.flags
+    return str(value) if isinstance(value, Architecture) else value
 
 
 def _row(row: LimitRow) -> Document:

@@ -7,6 +7,7 @@ from itertools import groupby, zip_longest
 from pathlib import PurePath
 
 from kernelcheck.reports.terminal import printable, table, wrapped
+from kernelcheck.vocabulary.apis import Api
 from kernelcheck.vocabulary.comparisons import (
     Comparison,
     Figure,
@@ -17,11 +18,9 @@ from kernelcheck.vocabulary.comparisons import (
 )
 from kernelcheck.vocabulary.devices import Device
 from kernelcheck.vocabulary.driver_replies import DriverStatus
-from kernelcheck.vocabulary.modules import Api
 
 _WIDTH = 80
 _LABEL_WIDTH, _CELL_WIDTH = 20, 15
-_COMPILERS = {Api.CUDA: "nvcc", Api.HIP: "hipcc"}
 
 
 def list_text(devices: Sequence[Device]) -> str:
@@ -30,10 +29,9 @@ def list_text(devices: Sequence[Device]) -> str:
 
 
 def _apis(device: Device) -> str:
-    targets = [
-        str(each.architecture) for each in (device.cuda, device.hip) if each and each.architecture
-    ]
-    return " ".join([*targets, *["OpenCL"] * bool(device.opencl)])
+    limits = device.limits_by_api
+    targets = [str(each.architecture) for each in limits.values() if each.architecture]
+    return " ".join([*targets, *(api.label for api in limits if not limits[api].architecture)])
 
 
 def show_text(alone: Comparison, notes: Sequence[str]) -> str:
@@ -50,10 +48,10 @@ def show_text(alone: Comparison, notes: Sequence[str]) -> str:
             for r in rows
         ]
     remarks = [f"It has no {api.label}." for api in Api if api in device.absent_apis]
-    if device.host:
-        remarks.append(f"Its host is {device.host}.")
-    elif device.usual_hosts:
-        remarks.append(f"Its host is usually {' or '.join(map(str, device.usual_hosts))}.")
+    if device.platform.host:
+        remarks.append(f"Its host is {device.platform.host}.")
+    elif device.platform.usual_hosts:
+        remarks.append(f"Its host is usually {' or '.join(map(str, device.platform.usual_hosts))}.")
     if remarks or notes:
         lines += ["", wrapped(" ".join([*remarks, *notes]), width=_WIDTH)]
     if device.facts:
@@ -135,7 +133,7 @@ def targets_text(targets: Sequence[Target]) -> str:
             lines += ["  TVM target:", f"    {json.dumps(target.tvm_options)}"]
             lines += ["  for older TVM:", f"    {target.tvm_string}"]
         if target.compiler_flags:
-            lines += [f"  {_COMPILERS[target.api]}:", f"    {' '.join(target.compiler_flags)}"]
+            lines += [f"  {target.compiler}:", f"    {' '.join(target.compiler_flags)}"]
         sections.append("\n".join([*lines, *(_item(note, "  - ") for note in target.notes)]))
     return "\n\n".join(sections) + "\n"
 

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from kernelcheck.reports.terminal import counted, printable, table
 from kernelcheck.support.names import readable_names
+from kernelcheck.vocabulary.apis import Api
 from kernelcheck.vocabulary.launches import describe_sizes
-from kernelcheck.vocabulary.modules import Api
 from kernelcheck.vocabulary.origins import describe_place
 from kernelcheck.vocabulary.scans import (
     DRIVER,

@@ -9,42 +9,26 @@ from urllib.parse import quote
 from kernelcheck.reports.json_text import Document
 from kernelcheck.reports.summaries import NOTHING_JUDGED
 from kernelcheck.reports.terminal import printable
+from kernelcheck.rules.specs import rule_specs
+from kernelcheck.vocabulary.errors import DISTRIBUTION
 from kernelcheck.vocabulary.findings import Finding, Rule, Severity, subject_of
 from kernelcheck.vocabulary.scans import ScanReport
 
 _SCHEMA = "https://json.schemastore.org/sarif-2.1.0.json"
-_MEANINGS = {
-    Rule.SHARED_MEMORY: "A block needs more on-chip memory than the device has",
-    Rule.THREADS_PER_BLOCK: "A block has too many threads",
-    Rule.BLOCK_SIZE: "One side of a block is too long, or is not what the kernel requires",
-    Rule.GRID_SIZE: "One side of the grid is too long",
-    Rule.REGISTERS: "A thread or a block needs too many registers",
-    Rule.REGISTER_SPILL: "Registers spill to memory, which is slow",
-    Rule.PRIVATE_MEMORY: "A thread needs too much memory of its own",
-    Rule.CONSTANT_MEMORY: "The kernel needs too much constant memory",
-    Rule.PARAMETER_SIZE: "The kernel's parameters are too large",
-    Rule.EXTENSION: "The kernel needs an OpenCL extension that the device may lack",
-    Rule.COMPILATION: "The code does not compile for the device",
-    Rule.KERNEL_IMAGE: "The file holds no code that the device runs",
-    Rule.PTX_VERSION: "The device's driver is too old for the code",
-    Rule.HOST_ARCHITECTURE: "The file is for another processor or system",
-    Rule.MISSING_LIBRARY: "The target lacks a library that the file needs",
-    Rule.SYMBOL_VERSION: "A library on the target is too old for the file",
-    Rule.BUDGET: "The kernel passes a budget in the project's settings",
-    Rule.UNSUPPORTED: "Something could not be measured or judged",
-    Rule.UNREADABLE: "Something could not be read",
-}
 
 
 def scan_sarif(report: ScanReport) -> str:
-    rules = [{"id": rule, "shortDescription": {"text": _MEANINGS[rule]}} for rule in Rule]
+    rules = [
+        {"id": rule, "shortDescription": {"text": spec.summary}}
+        for rule, spec in rule_specs().items()
+    ]
     invocation: dict[str, object] = {"executionSuccessful": bool(report.devices)}
     if not report.devices:
         notice = {"level": "error", "message": {"text": NOTHING_JUDGED}}
         invocation["toolExecutionNotifications"] = [notice]
     run = {
         "tool": {
-            "driver": {"name": "kernelcheck", "version": version("kernelcheck"), "rules": rules}
+            "driver": {"name": "kernelcheck", "version": version(DISTRIBUTION), "rules": rules}
         },
         "invocations": [invocation],
         "results": [_result(each, report.strict) for each in (*report.findings, *report.waived)],

@@ -4,27 +4,19 @@ from collections import Counter
 from collections.abc import Iterator
 
 from kernelcheck.reports.terminal import counted
+from kernelcheck.rules.specs import rule_specs
 from kernelcheck.vocabulary.findings import Rule, Severity
 from kernelcheck.vocabulary.scans import Change, DeviceVerdict, ScanReport
 
 NOTHING_JUDGED = "nothing was judged; add --device NAME, or --list to only list"
 
-_ALWAYS_CHECKED = (
-    "Limits checked: shared and constant memory, threads, block and grid sizes, parameters, OpenCL "
-    "extensions, and CUDA's registers and private memory"
-)
-_CHECKED_IN_A_LOG = (
-    "Limits checked: shared memory, threads, block and grid sizes, all worked out from each "
-    "record's tiling. Not checked: registers, and all else that only the built module shows."
+_OF_A_LOG = (
+    ", all worked out from each record's tiling. Not checked: registers, and all else that only "
+    "the built module shows."
 )
 _NEVER_CHECKED = (
     "launches in host code that is not TVM's, and what OpenCL's compilers make of private variables"
 )
-_CHECKED_IF_GIVEN = {
-    Rule.HOST_ARCHITECTURE: ("the host processor", "--host"),
-    Rule.PTX_VERSION: ("the driver's version", "--cuda"),
-    Rule.MISSING_LIBRARY: ("needed libraries", "--sysroot"),
-}
 _CHECKED_BY_JETPACK = (
     "the versions of the CUDA runtime, NVRTC, cuBLAS, cuDNN, TensorRT and glibc that each file "
     "itself needs"
@@ -43,16 +35,20 @@ def tally(report: ScanReport, device: DeviceVerdict) -> str:
 def coverage(report: ScanReport) -> Iterator[str]:
     if report.config:
         yield f"Settings from {report.config}."
-    if Rule.REGISTERS not in report.limits_checked:
-        yield _CHECKED_IN_A_LOG
+    specs = [rule_specs()[rule] for rule in report.limits_checked]
+    always = (spec.subject for spec in specs if spec.subject and not spec.setting)
+    checked = f"Limits checked: {', '.join(always)}"
+    if all(spec.holds_for_a_log for spec in specs):
+        yield checked + _OF_A_LOG
         return
-    done = [what for rule, (what, _) in _CHECKED_IF_GIVEN.items() if rule in report.limits_checked]
-    left = [f"{what} ({flag})" for what, flag in _CHECKED_IF_GIVEN.values() if what not in done]
+    done = [*dict.fromkeys(spec.subject for spec in specs if spec.subject and spec.setting)]
+    flags = {spec.subject: spec.setting.flag for spec in rule_specs().values() if spec.setting}
+    left = [f"{subject} ({flag})" for subject, flag in flags.items() if subject not in done]
     if report.limits_partly_checked:
         done.append(_CHECKED_BY_JETPACK)
         left[-1] = f"other {left[-1]}"
     also = f"; also {', '.join(done)}" if done else ""
-    yield f"{_ALWAYS_CHECKED}{also}. Not checked: {', '.join([*left, _NEVER_CHECKED])}."
+    yield f"{checked}{also}. Not checked: {', '.join([*left, _NEVER_CHECKED])}."
     for device in report.devices if Rule.PTX_VERSION not in report.limits_checked else ():
         if device.oldest_driver:
             needs = f"driver {device.oldest_driver} (CUDA {device.oldest_cuda}) or later"

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from kernelcheck.compilers.session import Session
-from kernelcheck.devices.database import DeviceName
+from kernelcheck.devices.lookup import DeviceName
 from kernelcheck.readers.autotvm.records import Log
 from kernelcheck.readers.meta_schedule import Database, read_database
 from kernelcheck.retuning.inputs import kinds
@@ -30,9 +30,9 @@ from kernelcheck.scanning.project.config import Config, load_policy
 from kernelcheck.support.cache import Cache, PassingCache
 from kernelcheck.support.files import check_output
 from kernelcheck.tilings.convolutions import Convolution
+from kernelcheck.vocabulary.apis import Api
 from kernelcheck.vocabulary.devices import Device
 from kernelcheck.vocabulary.errors import UsageError, check_time_limit
-from kernelcheck.vocabulary.modules import Api
 from kernelcheck.vocabulary.policies import Policy
 from kernelcheck.vocabulary.repairs import Repair, RetuneReport
 

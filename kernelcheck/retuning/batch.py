@@ -7,13 +7,14 @@ from typing import NamedTuple
 
 import msgspec
 
-from kernelcheck.compilers.measurement_cache import compiler_versions
+from kernelcheck.compilers.measurers import measurer_for
 from kernelcheck.retuning.repairer import Repairer, RepairOutcome
 from kernelcheck.support.cache import PassingCache, code_version, key_of
 from kernelcheck.support.threads import as_finished, thread_count
 from kernelcheck.support.worker import UnexplainedError, WorkerError
+from kernelcheck.vocabulary.apis import Api
 from kernelcheck.vocabulary.errors import KernelcheckError, RepairError
-from kernelcheck.vocabulary.modules import Api, CodeKind
+from kernelcheck.vocabulary.images import CodeKind
 
 Progress = Callable[[int, int], None]
 
@@ -38,14 +39,14 @@ def settle_all(
 
     def settle(task: Task) -> RepairOutcome | str:
         key = key_of(terms, task.name, contents=[task.content.encode()])
-        if (stored := cache.load(key)) is not None:
-            return msgspec.convert(stored, RepairOutcome)
+        if (stored := cache.load(key, RepairOutcome)) is not None:
+            return stored
         try:
             outcome = task.work()
         except (RepairError, WorkerError) as error:
             errors.append(error)
             return f"{task.name} was not repaired: {error}"
-        cache.store(key, msgspec.to_builtins(outcome))
+        cache.store(key, outcome)
         return outcome
 
     report, results = progress or (lambda *_: None), {}
@@ -66,7 +67,7 @@ def settle_all(
 def terms_of(repairer: Repairer) -> object:
     """All that an outcome depends on, apart from its input."""
     judge = repairer.judge
-    kind = CodeKind.OPENCL_SOURCE if judge.target.api is Api.OPENCL else CodeKind.TVM_CUDA_SOURCE
+    kind = CodeKind.SOURCE if judge.target.api is Api.OPENCL else CodeKind.TVM_CUDA_SOURCE
     timed_on = repairer.stopwatch and repairer.stopwatch.device
     settings = (
         judge.input_name,
@@ -80,7 +81,7 @@ def terms_of(repairer: Repairer) -> object:
         msgspec.json.encode(settings, order="deterministic"),
         code_version(*_DECIDING_PACKAGES),
         version("apache-tvm"),
-        compiler_versions(judge.workers.session, kind, may_use_nvcc=False),
+        measurer_for(judge.target.api, kind).versions(judge.workers.session, False),
     )
 
 

@@ -3,22 +3,18 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from kernelcheck.readers.tvm.device_modules import opencl_programs
+from kernelcheck.readers.api_readers import api_readers
 from kernelcheck.retuning.worker_messages import BuildTarget, GeneratedCode
 from kernelcheck.retuning.workers import Workers
+from kernelcheck.rules.specs import rule_specs
 from kernelcheck.scanning.pipeline import scan_modules
 from kernelcheck.scanning.request import ScanRequest
-from kernelcheck.vocabulary.devices import Device, Limits
+from kernelcheck.vocabulary.apis import Api
+from kernelcheck.vocabulary.devices import Device
 from kernelcheck.vocabulary.errors import RepairError, UsageError
-from kernelcheck.vocabulary.findings import (
-    RULES_OF_A_SCHEDULE,
-    Finding,
-    Rule,
-    Severity,
-    is_fault,
-    is_risk,
-)
-from kernelcheck.vocabulary.modules import Api, CodeKind, Image, Kernel, Module, Program
+from kernelcheck.vocabulary.findings import Finding, Rule, Severity, is_fault, is_risk
+from kernelcheck.vocabulary.limits import Limits
+from kernelcheck.vocabulary.modules import Kernel, Module, Program
 from kernelcheck.vocabulary.origins import Origin
 from kernelcheck.vocabulary.policies import Policy
 from kernelcheck.vocabulary.scans import ScanReport
@@ -76,9 +72,7 @@ def _programs(code: GeneratedCode, api: Api) -> tuple[Program, ...]:
         Kernel(name, tuple(call.launch for call in code.calls if call.kernel == name), signature)
         for name, signature in signatures.items()
     )
-    if api is Api.OPENCL:
-        return opencl_programs(code.source, kernels)
-    return (Program(api, (Image(CodeKind.TVM_CUDA_SOURCE, code.source),), kernels),)
+    return api_readers()[api].tvm_source(code.source, kernels)
 
 
 def obstacles(report: ScanReport) -> tuple[Finding, ...]:
@@ -103,7 +97,7 @@ def check_checked(findings: Sequence[Finding]) -> None:
 def check_repairable(findings: Sequence[Finding]) -> None:
     for finding in findings:
         check_checked([finding])
-        if finding.rule not in RULES_OF_A_SCHEDULE:
+        if not rule_specs()[finding.rule].is_of_a_schedule:
             raise RepairError(f"no schedule gets past [{finding.rule}] {finding.message}")
 
 

@@ -62,7 +62,12 @@ class Repairer:
 
     def _repaired(self, function: Function, before: Build | None) -> RepairOutcome:
         check_repairable(before.obstacles if before else ())
-        recovered = self.judge.workers.tvm.recover(function.ir)
+        try:
+            recovered = self.judge.workers.tvm.recover(function.ir)
+        except RepairError as error:
+            for cause in before.obstacles[:1] if before else ():
+                raise RepairError(f"{error}, so it stays as it is: {cause.message}") from error
+            raise
         chosen, timing = self.best(recovered)
         references = (recovered.plain_ir, function.ir) if function.is_scheduled else (function.ir,)
         proof = self.prover.prove(chosen.build.ir, *references)
@@ -92,11 +97,10 @@ def repair_of(
     failure: Failure, chosen: Candidate, proof: Proof, timing: Timing | None = None
 ) -> Repair:
     before, workload = failure.build, failure.recovered.workload
-    strategy = Strategy.TILED if chosen.tiling else Strategy.GENERIC
     return Repair(
         function=failure.name,
         findings=before.causes if before else (),
-        strategy=strategy if chosen.spread else Strategy.RECORDED,
+        strategy=chosen.recipe.strategy if chosen.recipe else Strategy.RECORDED,
         before=describe(before.report, workload, failure.recovered.tiling) if before else None,
         after=describe(chosen.build.report, workload, chosen.tiling),
         proof=proof,

@@ -8,16 +8,18 @@ from pathlib import Path
 
 from kernelcheck.compilers.session import Session
 from kernelcheck.readers.meta_schedule import RECORDS_FILE, WORKLOADS_FILE
-from kernelcheck.retuning.shipping.linking import BUILT_SUFFIXES, STATIC_SUFFIXES
 from kernelcheck.support.files import check_output
+from kernelcheck.vocabulary.apis import Api
 from kernelcheck.vocabulary.devices import Device
 from kernelcheck.vocabulary.errors import UsageError, install_command
 from kernelcheck.vocabulary.findings import Rule
-from kernelcheck.vocabulary.modules import Api
 from kernelcheck.vocabulary.policies import Policy
 
 IR_SUFFIX, SCRIPT_SUFFIX, LOG_SUFFIX = ".json", ".py", ".log"
 
+LIBRARY_SUFFIXES = (".so", ".dll", ".dylib")
+STATIC_SUFFIXES = (".a", ".lib")
+BUILT_SUFFIXES = (*LIBRARY_SUFFIXES, *STATIC_SUFFIXES, ".tar")
 _MODULE_SUFFIXES = (*BUILT_SUFFIXES, IR_SUFFIX, SCRIPT_SUFFIX)
 
 

@@ -10,9 +10,9 @@ from kernelcheck.retuning.repairer import Repairer, RepairOutcome
 from kernelcheck.retuning.request import RetuneRequest
 from kernelcheck.retuning.worker_messages import BuildTarget
 from kernelcheck.retuning.workers import Workers, kept_running
+from kernelcheck.vocabulary.apis import Api
 from kernelcheck.vocabulary.errors import UsageError
 from kernelcheck.vocabulary.findings import Finding
-from kernelcheck.vocabulary.modules import Api
 from kernelcheck.vocabulary.repairs import RetuneReport
 
 

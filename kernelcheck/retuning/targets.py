@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 from kernelcheck.devices.targets import targets_for
 from kernelcheck.retuning.worker_messages import BuildTarget
+from kernelcheck.vocabulary.apis import Api
 from kernelcheck.vocabulary.devices import Device
 from kernelcheck.vocabulary.errors import UsageError
-from kernelcheck.vocabulary.modules import Api
 
 
 def parse_api(name: str | None) -> Api | None:

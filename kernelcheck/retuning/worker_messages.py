@@ -6,9 +6,10 @@ from typing import NamedTuple
 
 from kernelcheck.tilings.convolutions import Convolution
 from kernelcheck.tilings.workloads import Tiling, Workload
+from kernelcheck.vocabulary.apis import Api
 from kernelcheck.vocabulary.architecture import Architecture
 from kernelcheck.vocabulary.launches import Extent, Launch, Signature, as_extent
-from kernelcheck.vocabulary.modules import Api
+from kernelcheck.vocabulary.repairs import Strategy
 
 
 class SavedIr(NamedTuple):
@@ -142,6 +143,16 @@ class Spread(NamedTuple):
 
     threads: int
     max_blocks: int
+
+
+class Recipe(NamedTuple):
+    """All that it takes to make a schedule again."""
+
+    strategy: Strategy
+    tiling: Tiling | None = None
+    spread: Spread = Spread(1, 1)
+    """For the stages that the strategy's template does not take in."""
+    unrolls: bool = True
 
 
 @dataclass(frozen=True)

@@ -4,16 +4,19 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from kernelcheck.vocabulary.api_traits import Words, traits_of
+from kernelcheck.vocabulary.apis import Api
 from kernelcheck.vocabulary.architecture import Architecture
-from kernelcheck.vocabulary.devices import Limits
 from kernelcheck.vocabulary.findings import (
     Problem,
     Rule,
     Severity,
     describe_excess,
 )
+from kernelcheck.vocabulary.images import CodeKind
 from kernelcheck.vocabulary.launches import OPEN_LAUNCH, Launch, Unfixed
-from kernelcheck.vocabulary.modules import Api, CodeKind, Kernel
+from kernelcheck.vocabulary.limits import Limits
+from kernelcheck.vocabulary.modules import Kernel
 from kernelcheck.vocabulary.usage import Usage
 
 
@@ -48,12 +51,13 @@ class Case:
         return launch.least_threads
 
     @property
-    def block_word(self) -> str:
-        return "work-group" if self.api is Api.OPENCL else "block"
+    def words(self) -> Words:
+        return traits_of(self.api).words
 
-    @property
-    def threads_word(self) -> str:
-        return "work-items" if self.api is Api.OPENCL else "threads"
+    def has_limit(self, key: str) -> bool:
+        """False where neither the API nor the profile has one, and so nothing goes unchecked."""
+        is_defined = key not in traits_of(self.api).undefined_limits
+        return is_defined or getattr(self.limits, key) is not None
 
 
 def unknown_limit(case: Case, rule: Rule, key: str, used: int) -> Problem:
@@ -82,3 +86,8 @@ def check_bytes(
 
 def as_warning(problem: Problem, why: str) -> Problem:
     return replace(problem, severity=Severity.WARNING, reason=f"{problem.reason}; {why}")
+
+
+def past_axis(rule: Rule, what: str, axis: str, size: int, limit: int, remedy: str) -> Problem:
+    reason = f"its {what} is {size:,} in {axis}, limit {limit:,} ({size - limit:,} over)"
+    return Problem(rule, Severity.ERROR, reason, remedy, used=size, limit=limit, axis=axis)

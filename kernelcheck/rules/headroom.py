@@ -1,12 +1,12 @@
 """How much further a kernel could go on a device, and how well it fills it."""
 
 from kernelcheck.rules.case import Case
-from kernelcheck.rules.launch_sizes import driver_thread_limit, thread_limit
+from kernelcheck.rules.catalogue.shared_memory import check_shared_memory
+from kernelcheck.rules.catalogue.threads_per_block import driver_thread_limit, thread_limit
 from kernelcheck.rules.occupancy import most_threads, occupancy
-from kernelcheck.rules.shared_memory import check_shared_memory
-from kernelcheck.vocabulary.devices import CudaLimits, OpenclLimits
 from kernelcheck.vocabulary.findings import Severity
 from kernelcheck.vocabulary.launches import OPEN_LAUNCH, Launch, as_extent
+from kernelcheck.vocabulary.limits import CudaLimits, OpenclLimits
 from kernelcheck.vocabulary.scans import Headroom, Occupancy
 from kernelcheck.vocabulary.usage import padded_bytes
 

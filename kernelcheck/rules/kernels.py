@@ -2,44 +2,19 @@
 
 from collections.abc import Callable
 
-from kernelcheck.rules import launch_sizes, other_memory, registers
 from kernelcheck.rules.case import Case
+from kernelcheck.rules.catalogue.threads_per_block import check_driver_limit
 from kernelcheck.rules.headroom import headroom
-from kernelcheck.rules.shared_memory import check_shared_memory, check_swapped_knobs
+from kernelcheck.rules.specs import rule_specs
 from kernelcheck.vocabulary.findings import Problem, Rule, Severity
 from kernelcheck.vocabulary.launches import Launch
 from kernelcheck.vocabulary.modules import Kernel
 from kernelcheck.vocabulary.scans import Headroom
 from kernelcheck.vocabulary.usage import Usage
 
-LIMITS_OF_A_TILING = (Rule.SHARED_MEMORY, Rule.THREADS_PER_BLOCK, Rule.BLOCK_SIZE, Rule.GRID_SIZE)
-LIMITS_CHECKED = (
-    *LIMITS_OF_A_TILING,
-    Rule.REGISTERS,
-    Rule.PRIVATE_MEMORY,
-    Rule.CONSTANT_MEMORY,
-    Rule.PARAMETER_SIZE,
-    Rule.EXTENSION,
-)
-
-_LAUNCH_CHECKS = (
-    check_shared_memory,
-    launch_sizes.check_threads,
-    launch_sizes.check_own_bounds,
-    launch_sizes.check_block,
-    launch_sizes.check_grid,
-    registers.check_block_registers,
-    launch_sizes.check_launch_is_known,
-)
+_LAUNCH_CHECKS = [check for spec in rule_specs().values() for check in spec.launch_checks]
+_KERNEL_CHECKS = [check for spec in rule_specs().values() for check in spec.kernel_checks]
 _BLOCK_RULES = (Rule.THREADS_PER_BLOCK, Rule.REGISTERS)
-_KERNEL_CHECKS = (
-    check_swapped_knobs,
-    registers.check_thread_registers,
-    registers.check_spills,
-    other_memory.check_private_memory,
-    other_memory.check_constant_memory,
-    other_memory.check_parameters,
-)
 
 
 Judgement = tuple[list[Problem], Headroom]
@@ -50,7 +25,7 @@ def _check_launch(case: Case, launch: Launch) -> list[Problem]:
     # Those say why a block is too large, and the driver only that it is.
     if any(p.rule in _BLOCK_RULES and p.severity is Severity.ERROR for p in problems):
         return problems
-    return [*problems, *launch_sizes.check_driver_limit(case, launch)]
+    return [*problems, *check_driver_limit(case, launch)]
 
 
 class KernelJudge:

@@ -1,6 +1,6 @@
 """How NVIDIA's hardware hands out registers and shared memory, as `cuda_occupancy.h` has it."""
 
-from kernelcheck.vocabulary.devices import CudaLimits, Multiprocessor
+from kernelcheck.vocabulary.limits import CudaLimits, Multiprocessor
 from kernelcheck.vocabulary.scans import Occupancy
 
 WARP_THREADS = 32

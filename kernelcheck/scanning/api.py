@@ -8,15 +8,16 @@ from pathlib import Path
 from typing import cast
 
 from kernelcheck.compilers.session import DEFAULT_TIME_LIMIT_SECONDS, Session
-from kernelcheck.devices.database import LOCAL, DeviceName, find_devices
+from kernelcheck.devices.database import LOCAL
+from kernelcheck.devices.lookup import DeviceName, find_devices
 from kernelcheck.readers.containers import Modules
 from kernelcheck.readers.inputs import Input, is_single_input, read_inputs
 from kernelcheck.readers.unpacking import Wanted
 from kernelcheck.scanning.pipeline import scan_modules
 from kernelcheck.scanning.plans import needed_images
 from kernelcheck.scanning.project.config import Config, device_names, load_policy
-from kernelcheck.scanning.project.selection import Selection, given_launch
 from kernelcheck.scanning.request import Defines, PathName, ScanRequest, check_preprocessing
+from kernelcheck.scanning.selection import Selection, given_launch
 from kernelcheck.scanning.suggestions import with_suggestions
 from kernelcheck.support.cache import Cache
 from kernelcheck.vocabulary.devices import Device
@@ -123,7 +124,9 @@ def read_for(inputs: Sequence[Input], request: ScanRequest) -> Modules:
         partial(needed_images, devices=request.devices),
         is_to_be_judged=bool(request.devices),
         keeps_machine_code=request.is_live,
-        identifies_hosts=any(each.has_surroundings or each.usual_hosts for each in request.devices),
+        identifies_hosts=any(
+            each.platform.has_surroundings or each.platform.usual_hosts for each in request.devices
+        ),
     )
     return read_inputs(inputs, wanted, request.session.cache)
 
@@ -134,7 +137,7 @@ def devices_for(
     """`given` are the settings that hold for all, such as `host`."""
     settings = {key: str(value) for key, value in given.items() if value is not None}
     devices = find_devices(device_names(policy, names), settings)
-    if not any(device.sysroot for device in devices):
+    if not any(device.platform.sysroot for device in devices):
         return devices
 
     from kernelcheck.scanning.loading.sysroot_host import with_sysroots_host

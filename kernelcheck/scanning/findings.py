@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
-from kernelcheck.rules.images import judge_alternatives
+from kernelcheck.rules.catalogue.kernel_image import judge_alternatives
 from kernelcheck.scanning.programs import ProgramOutcome, Remark
 from kernelcheck.scanning.request import ScanRequest
 from kernelcheck.support.names import readable_names
@@ -34,14 +34,16 @@ def collect_findings(
     placed = [*_program_remarks(outcomes)]
     placed += [(origin, Remark(gap)) for origin, module in modules.items() for gap in module.gaps]
     placed += _with_nothing_to_check(modules, outcomes, request)
-    for device in (each for each in request.devices if each.has_surroundings):
+    for device in (each for each in request.devices if each.platform.has_surroundings):
         from kernelcheck.scanning.loading.hosts import check_hosts
 
         problems, passed_over = check_hosts(modules, device)
         placed = [(o, r) for o, r in placed if r.device_name != device.name or o not in passed_over]
         placed += [(origin, Remark(problem, device.name)) for origin, problem in problems]
     for device in (
-        each for each in request.devices if each.usual_hosts and not each.has_surroundings
+        each
+        for each in request.devices
+        if each.platform.usual_hosts and not each.platform.has_surroundings
     ):
         from kernelcheck.scanning.loading.hosts import check_usual_hosts
 
@@ -68,7 +70,9 @@ def _with_nothing_to_check(
         if not spoken_for.isdisjoint(origins):
             continue
         if any(modules[o].hosts and not modules[o].awaits_its_kernels for o in origins):
-            unjudged = (device for device in request.devices if not device.has_surroundings)
+            unjudged = (
+                device for device in request.devices if not device.platform.has_surroundings
+            )
             yield from ((Origin(name), Remark(_NO_GPU_CODE, device.name)) for device in unjudged)
         else:
             yield Origin(name), Remark(_NO_GPU_CODE)

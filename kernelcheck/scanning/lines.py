@@ -5,26 +5,26 @@ from dataclasses import replace
 from functools import lru_cache
 
 from kernelcheck.vocabulary.findings import Problem
-from kernelcheck.vocabulary.modules import CodeKind, Image
+from kernelcheck.vocabulary.images import CodeKind, Image, LogRecord, Text
 
 _PTX_ENTRY = re.compile(r"\.entry\s+([\w$%]+)")
-_DIAGNOSTIC = re.compile(r"does not compile: line (\d+):")
 
 
-def _line_of(kernel: str | None, image: Image) -> int | None:
-    """Code inside another file has lines, but nobody could open it at one."""
-    if image.folder is None or kernel is None:
-        return image.line
+def located(problem: Problem, image: Image | None) -> Problem:
+    line = None
+    if isinstance(image, LogRecord):
+        line = image.line
+    # Code inside another file has lines, but nobody could open it at one.
+    elif isinstance(image, Text) and image.folder:
+        line = problem.line or (_line_of(problem.kernel, image) if problem.kernel else None)
+    return problem if line == problem.line else replace(problem, line=line)
+
+
+def _line_of(kernel: str, image: Text) -> int | None:
     lines = _definitions(image.text, image.kind)
     mangled = [n for name, own in lines.items() if f"{len(name)}{name}" in kernel for n in own]
     found = lines.get(kernel, mangled)
     return found[0] if len(found) == 1 else None  # Of overloads or #if branches, it may be either.
-
-
-def located(problem: Problem, image: Image) -> Problem:
-    diagnostic = _DIAGNOSTIC.match(problem.reason) if image.folder else None
-    line = int(diagnostic[1]) if diagnostic else _line_of(problem.kernel, image)
-    return replace(problem, line=line) if line else problem
 
 
 @lru_cache(maxsize=1)

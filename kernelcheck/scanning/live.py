@@ -20,9 +20,10 @@ from kernelcheck.support.cache import key_of
 from kernelcheck.support.files import decode_text
 from kernelcheck.support.processes import PROCESSES
 from kernelcheck.support.worker import WorkerError
+from kernelcheck.vocabulary.apis import Api
 from kernelcheck.vocabulary.driver_replies import BuiltKernel, DriverBuild
-from kernelcheck.vocabulary.findings import Problem, Rule, Severity
-from kernelcheck.vocabulary.modules import Api, CodeKind, Image
+from kernelcheck.vocabulary.findings import Cause, Problem, Rule, Severity
+from kernelcheck.vocabulary.images import CodeKind, Image, MachineCode
 from kernelcheck.vocabulary.scans import DRIVER
 from kernelcheck.vocabulary.usage import Usage
 
@@ -31,7 +32,6 @@ _SETTLED_BY_A_BUILD = (Rule.COMPILATION, Rule.EXTENSION, Rule.UNSUPPORTED)
 _ERROR_LINE = re.compile(r"^.*\b(?:error|fatal)\b.*", re.IGNORECASE | re.MULTILINE)
 _NO_HEADER = re.compile(r"file not found|open source file|INVALID_BUILD_OPTIONS")
 _TABLES_OR_STRUCTS = re.compile(r"constant|struct|union")
-_NEEDS_AN_OPTION = "only as OpenCL C 2.0"
 _PTX_TOO_NEW = "unsupported toolchain"
 
 
@@ -75,7 +75,7 @@ def _settled(
     theirs = (
         _refused(ours, built.refusal, image) if built.refusal else _built(ours, built, step.job)
     )
-    return step._replace(settled=with_provenance(theirs, image.provenance))
+    return step._replace(settled=with_provenance(theirs, image))
 
 
 def _driver_input(
@@ -84,8 +84,10 @@ def _driver_input(
     """None where there is nothing whole to give it, which `ours` already explains."""
     job = step.job
     if job is None:
-        return None if image.caveat else (image.code, [usage.kernel for usage in image.usages])
-    if job.kind is CodeKind.OPENCL_SOURCE:
+        if not isinstance(image, MachineCode) or image.caveat:
+            return None
+        return image.code, [usage.kernel for usage in image.usages]
+    if job.api is Api.OPENCL:
         given = job.preprocessing
         # A driver's compiler cannot be kept from this machine's files.
         if not given.may_read_any_file and includes_anything(job.text):
@@ -104,7 +106,7 @@ def _built(ours: Measurement, built: DriverBuild, job: Job | None) -> Measuremen
     known = {usage.kernel: usage for usage in ours.usages}
     usages = tuple(_with_figures(known.get(k.name, Usage(k.name, 0)), k) for k in built.kernels)
     problems = [problem for problem in ours.problems if problem.rule not in _SETTLED_BY_A_BUILD]
-    if job is None or job.kind is not CodeKind.OPENCL_SOURCE:
+    if job is None or job.api is not Api.OPENCL:
         # CUDA source loses the kernels that it cannot compile before the driver sees it.
         lost = {problem.kernel for problem in ours.problems} - {None, *(u.kernel for u in usages)}
         problems += [p for p in ours.problems if p.kernel in lost and p not in problems]
@@ -137,14 +139,14 @@ def _with_figures(usage: Usage, kernel: BuiltKernel) -> Usage:
 def _refused(ours: Measurement, log: str, image: Image) -> Measurement:
     if _PTX_TOO_NEW in log and image.kind is not CodeKind.PTX:
         return _with_no_answer(ours, "the PTX that the NVRTC here makes is too new for it")
-    if any(_NEEDS_AN_OPTION in problem.reason for problem in ours.problems):
+    if any(problem.cause is Cause.NEEDS_OPENCL_2 for problem in ours.problems):
         return ours
     first_error = _ERROR_LINE.search(log)
     said = " ".join(log[first_error.start() if first_error else 0 :].split())[:200]
     if _NO_HEADER.search(log):
         return _with_no_answer(ours, said)
     if not (problems := parse_driver_refusal(log)):
-        is_unloadable = image.kind is CodeKind.CUBIN or _PTX_TOO_NEW in log
+        is_unloadable = image.kind is CodeKind.MACHINE_CODE or _PTX_TOO_NEW in log
         remedy = "rebuild it for this device, with a toolkit no newer than the driver"
         problems = [
             Problem(Rule.KERNEL_IMAGE, Severity.ERROR, f"the driver refuses it: {said}", remedy)

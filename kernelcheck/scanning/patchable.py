@@ -19,13 +19,19 @@ from kernelcheck.readers.scratch import Scratch
 from kernelcheck.readers.tvm.arguments import Argument, function_of, read_arguments
 from kernelcheck.tilings.epilogues import Outline
 from kernelcheck.tilings.products import Roles, possible_roles
+from kernelcheck.vocabulary.apis import Api
 from kernelcheck.vocabulary.errors import RepairError
 from kernelcheck.vocabulary.findings import Finding, Rule, is_of_shared_memory
-from kernelcheck.vocabulary.modules import CodeKind, Kernel, Program
+from kernelcheck.vocabulary.images import Text
+from kernelcheck.vocabulary.modules import Kernel, Program
 
 _OF_THE_LAUNCH = (Rule.THREADS_PER_BLOCK, Rule.BLOCK_SIZE, Rule.GRID_SIZE)
 _ELEMENT_BYTES = {"float32": 4, "float16": 2}
 _MAX_ELEMENTS = 1 << 28
+
+
+class InAZipError(RepairError):
+    """Nothing else stands in the way."""
 
 
 @dataclass(frozen=True)
@@ -43,11 +49,14 @@ class FailingKernel:
         return " in ".join(filter(None, [self.kernel.name, self.findings[0].member]))
 
     @property
-    def definition(self) -> str:
-        """Empty unless it is OpenCL source."""
+    def source(self) -> str:
+        """Its program's. Empty unless that is OpenCL source."""
         image = self.program.images[0]
-        is_source = image.kind is CodeKind.OPENCL_SOURCE
-        return (definition_of(self.kernel.name, image.text) or "") if is_source else ""
+        return image.text if isinstance(image, Text) and self.program.api is Api.OPENCL else ""
+
+    @property
+    def definition(self) -> str:
+        return definition_of(self.kernel.name, self.source) or ""
 
     @property
     def why_it_cannot_run(self) -> str | None:
@@ -154,7 +163,7 @@ def _check_places(failing: Sequence[FailingKernel], binaries: Sequence[Binary]) 
                 "its blob is written as a C array; compile that, and retune the result"
             )
         if any(each.is_in_a_zip for each in holders):
-            raise RepairError(
+            raise InAZipError(
                 "a zip has checksums, and often a signature; unpack the library and retune that"
             )
         if any(each.is_signed for each in holders):

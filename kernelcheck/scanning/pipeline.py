@@ -5,8 +5,12 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from kernelcheck.compilers.jobs import Job
 from kernelcheck.compilers.measurement import Measurement
 from kernelcheck.devices.releases import cuda_releases
-from kernelcheck.rules.drivers import Requirement, requirement_of, requirement_of_release
-from kernelcheck.rules.kernels import LIMITS_CHECKED, LIMITS_OF_A_TILING
+from kernelcheck.rules.catalogue.ptx_version import (
+    Requirement,
+    requirement_of,
+    requirement_of_release,
+)
+from kernelcheck.rules.specs import limits_checked
 from kernelcheck.scanning.findings import collect_findings
 from kernelcheck.scanning.kernel_ids import assign_ids
 from kernelcheck.scanning.matrix import matrix_rows
@@ -55,12 +59,13 @@ def scan_modules(modules: Mapping[Origin, Module], request: ScanRequest) -> Scan
         verdict = _verdict((f for f in findings if f.device in (None, device.name)), request.strict)
         return DeviceVerdict(device.name, verdict, *(_oldest_driver(plans, device) or ()))
 
+    is_a_log = bool(plans) and all(plan.program.is_a_tiling for plan in plans)
     return ScanReport(
         verdict=_verdict(findings, request.strict) if request.devices else Verdict.INCOMPLETE,
         devices=tuple(map(verdict_on, request.devices)),
         kernels=tuple(report for outcome in outcomes for report in _kernel_reports(outcome)),
         findings=findings,
-        limits_checked=_limits_checked(plans, request.devices) if request.devices else (),
+        limits_checked=limits_checked(request.devices, is_a_log) if request.devices else (),
         limits_partly_checked=_limits_partly_checked(request.devices),
         matrix=tuple(matrix_rows(outcomes, request.devices, findings, waived))
         if request.devices
@@ -110,25 +115,9 @@ def _oldest_driver(plans: Sequence[Plan], device: Device) -> Requirement | None:
     return max(filter(None, needs), key=lambda need: version_numbers(need.driver), default=None)
 
 
-def _limits_checked(plans: Sequence[Plan], devices: Sequence[Device]) -> tuple[Rule, ...]:
-    """Those that every device gave enough to check."""
-    if plans and all(plan.program.is_a_tiling for plan in plans):
-        return LIMITS_OF_A_TILING
-    has_libraries = all(device.sysroot for device in devices)
-    optional = {
-        Rule.HOST_ARCHITECTURE: all(
-            each.host or (each.usual_hosts and not each.sysroot) for each in devices
-        ),
-        Rule.PTX_VERSION: all(device.cuda_version for device in devices if device.cuda),
-        Rule.MISSING_LIBRARY: has_libraries,
-        Rule.SYMBOL_VERSION: has_libraries,
-    }
-    return (*LIMITS_CHECKED, *(rule for rule, is_checked in optional.items() if is_checked))
-
-
 def _limits_partly_checked(devices: Sequence[Device]) -> tuple[Rule, ...]:
-    without_sysroot = [device for device in devices if not device.sysroot]
-    has_jetpack = without_sysroot and all(device.jetpack for device in without_sysroot)
+    without_sysroot = [device for device in devices if not device.platform.sysroot]
+    has_jetpack = without_sysroot and all(device.platform.jetpack for device in without_sysroot)
     return (Rule.MISSING_LIBRARY, Rule.SYMBOL_VERSION) if has_jetpack else ()
 
 

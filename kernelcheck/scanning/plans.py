@@ -6,17 +6,18 @@ from typing import NamedTuple
 
 from kernelcheck.compilers.jobs import Job
 from kernelcheck.compilers.measurement import Measurement
-from kernelcheck.rules.images import Choice, choose_image
+from kernelcheck.compilers.measurers import measurer_for
+from kernelcheck.rules.catalogue.kernel_image import choose_image
 from kernelcheck.scanning.request import ScanRequest
+from kernelcheck.vocabulary.api_traits import Choice
+from kernelcheck.vocabulary.apis import Api
 from kernelcheck.vocabulary.architecture import Architecture
-from kernelcheck.vocabulary.devices import Device, Extensions
-from kernelcheck.vocabulary.modules import Api, CodeKind, Image, Program, Provenance
+from kernelcheck.vocabulary.devices import Device
+from kernelcheck.vocabulary.images import CodeKind, Image, Provenance, Text
+from kernelcheck.vocabulary.limits import Limits
+from kernelcheck.vocabulary.modules import Program
 from kernelcheck.vocabulary.origins import Origin
 from kernelcheck.vocabulary.preprocessing import SEALED, Preprocessing
-
-# With no device, source still needs some target. This one has tensor cores, bfloat16 and
-# asynchronous copies, and both CUDA 12 and 13 know it.
-_DEFAULT_SOURCE_ARCHITECTURE = Architecture(80)
 
 
 class Step(NamedTuple):
@@ -51,58 +52,57 @@ def _listed(program: Program, choices: Sequence[Choice]) -> list[Image]:
 
 
 def _compiled_for(program: Program) -> set[Architecture | None]:
-    return {image.architecture for image in program.images if image.kind is CodeKind.CUBIN}
+    return {image.architecture for image in program.images if image.kind is CodeKind.MACHINE_CODE}
 
 
 def make_plans(programs: Sequence[tuple[Origin, Program]], request: ScanRequest) -> list[Plan]:
     @cache
-    def ptxas_targets() -> set[Architecture]:
-        from kernelcheck.compilers.cuda.ptxas import known_architectures
+    def default_architecture(api: Api, image: Image) -> Architecture | None:
         from kernelcheck.support.processes import PROCESSES
 
         with PROCESSES:
-            return known_architectures(request.session)
+            return measurer_for(api, image.kind).default_architecture(image, request.session)
 
     return [
-        Plan(origin, program, _steps(program, request, ptxas_targets))
+        Plan(origin, program, _steps(program, request, default_architecture))
         for origin, program in programs
     ]
 
 
 def _steps(
-    program: Program, request: ScanRequest, ptxas_targets: Callable[[], set[Architecture]]
+    program: Program,
+    request: ScanRequest,
+    default_architecture: Callable[[Api, Image], Architecture | None],
 ) -> tuple[Step, ...]:
+    api, given = program.api, request.preprocessing
     choices = [choose_image(program, device) for device in request.devices]
-    steps = []
-    for choice, device in zip(choices, request.devices, strict=True):
-        extensions = (
-            device.opencl.extensions if program.api is Api.OPENCL and device.opencl else None
-        )
-        steps.append(Step(choice, device, _job(choice, extensions, request.preprocessing)))
+    steps = [
+        Step(choice, device, _job(api, choice, device.limits(api), given))
+        for choice, device in zip(choices, request.devices, strict=True)
+    ]
     for image in _listed(program, choices):
-        choice = Choice(image, _default_architecture(image, ptxas_targets))
-        if image.kind is not CodeKind.PTX or choice.architecture not in _compiled_for(program):
-            steps.append(Step(choice, None, _job(choice, None, request.preprocessing)))
+        target = image.architecture
+        if isinstance(image, Text):
+            target = default_architecture(api, Image(image.kind, target))
+        if image.kind is not CodeKind.PTX or target not in _compiled_for(program):
+            choice = Choice(image, target)
+            steps.append(Step(choice, None, _job(api, choice, None, given)))
     return tuple(steps)
 
 
-def _default_architecture(
-    image: Image, ptxas_targets: Callable[[], set[Architecture]]
-) -> Architecture | None:
-    if image.kind in (CodeKind.CUDA_SOURCE, CodeKind.TVM_CUDA_SOURCE):
-        return _DEFAULT_SOURCE_ARCHITECTURE
-    if image.kind is CodeKind.PTX and (own := image.architecture):
-        # Its own, or the next that an installed ptxas still knows.
-        return min((target for target in ptxas_targets() if target >= own), default=own)
-    return image.architecture
-
-
-def _job(choice: Choice, extensions: Extensions | None, given: Preprocessing) -> Job | None:
+def _job(api: Api, choice: Choice, limits: Limits | None, given: Preprocessing) -> Job | None:
     image = choice.image
-    if image is None or not (image.kind.is_source or image.kind is CodeKind.PTX):
+    if not isinstance(image, Text):
         return None
     if image.provenance is Provenance.MODULE or image.kind is CodeKind.PTX:
         given = SEALED
     elif image.provenance in (Provenance.USER, Provenance.INCLUDED):
         given = given._replace(own_folder=image.folder, may_read_any_file=True)
-    return Job(image.kind, image.text, choice.architecture, extensions, given)
+    return Job(
+        api,
+        image.kind,
+        image.text,
+        choice.architecture,
+        limits.extensions if limits else None,
+        given,
+    )

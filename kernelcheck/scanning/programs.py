@@ -8,16 +8,18 @@ from kernelcheck.compilers.jobs import Job
 from kernelcheck.compilers.measurement import Measurement
 from kernelcheck.devices.releases import cuda_releases
 from kernelcheck.rules.case import Case
-from kernelcheck.rules.drivers import check_driver
-from kernelcheck.rules.images import unmeasurable
+from kernelcheck.rules.catalogue.kernel_image import unmeasurable
+from kernelcheck.rules.catalogue.ptx_version import check_driver
 from kernelcheck.rules.kernels import KernelJudge
 from kernelcheck.scanning.lines import located
 from kernelcheck.scanning.plans import Plan, Step
-from kernelcheck.scanning.project.selection import Selection
+from kernelcheck.scanning.selection import Selection
+from kernelcheck.vocabulary.apis import Api
 from kernelcheck.vocabulary.architecture import Architecture
 from kernelcheck.vocabulary.devices import Device
 from kernelcheck.vocabulary.findings import Problem, Rule, Severity, Subject
-from kernelcheck.vocabulary.modules import Api, CodeKind, Kernel, Provenance
+from kernelcheck.vocabulary.images import CodeKind, Image, Measured, Provenance, Text
+from kernelcheck.vocabulary.modules import Kernel
 from kernelcheck.vocabulary.scans import Headroom
 from kernelcheck.vocabulary.usage import Usage
 
@@ -61,14 +63,15 @@ class ProgramOutcome:
 
 def measurement_of(step: Step, compiled: Mapping[Job, Measurement]) -> Measurement:
     image = step.choice.image
-    if step.settled or image is None:
-        return step.settled or Measurement()
-    if step.job is None:
+    if step.settled:
+        return step.settled
+    if isinstance(image, Measured):
         return Measurement(image.usages, (image.caveat,) if image.caveat else ())
-    return with_provenance(compiled[step.job], image.provenance)
+    return with_provenance(compiled[step.job], image) if step.job else Measurement()
 
 
-def with_provenance(measurement: Measurement, provenance: Provenance) -> Measurement:
+def with_provenance(measurement: Measurement, image: Image | None) -> Measurement:
+    provenance = image.provenance if isinstance(image, Text) else Provenance.MODULE
     if provenance is Provenance.MODULE:
         return measurement
     problems = (_outside_a_module(each, provenance) for each in measurement.problems)
@@ -118,7 +121,7 @@ class Examiner:
         usages = {usage.kernel: usage for usage in measurement.usages}
         refused = {problem.kernel for problem in measurement.problems if problem.kernel}
         kernels = plan.program.kernels or map(Kernel, sorted(usages.keys() | refused))
-        target = str(step.choice.architecture) if step.choice.architecture else image.amd_target
+        target = str(step.choice.architecture) if step.choice.architecture else image.target_name
         api = step.choice.api or plan.program.api
         return [
             Entry(kernel, api, target, usages.get(kernel.name), measurement.compiler)
@@ -143,7 +146,9 @@ class Examiner:
             # With no device nothing can fail, but a missing figure still needs its reason.
             problems = [replace(problem, severity=Severity.UNCHECKED) for problem in problems]
         elif image:
-            if device.cuda_version and (too_old := check_driver(image, device, cuda_releases())):
+            if device.platform.cuda_version and (
+                too_old := check_driver(image, device, cuda_releases())
+            ):
                 problems.append(too_old)
             api = step.choice.api or plan.program.api
             judge = self._judge(device, api, image.kind, step.choice.architecture)
@@ -151,7 +156,7 @@ class Examiner:
         by_name = {entry.kernel.name: entry for entry in entries} if problems else {}
         return [
             Remark(
-                located(each, image) if image else each,
+                located(each, image),
                 device.name if device else None,
                 by_name.get(each.kernel or ""),
             )

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from kernelcheck.compilers.session import Session
-from kernelcheck.scanning.project.selection import Selection
+from kernelcheck.scanning.selection import Selection
 from kernelcheck.vocabulary.devices import Device
 from kernelcheck.vocabulary.errors import InputError, UsageError
 from kernelcheck.vocabulary.policies import Policy

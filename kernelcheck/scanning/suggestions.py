@@ -7,11 +7,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from kernelcheck.readers.containers import Modules
+from kernelcheck.rules.specs import rule_specs
 from kernelcheck.scanning.request import ScanRequest
 from kernelcheck.support.worker import WorkerError
+from kernelcheck.vocabulary.apis import Api
 from kernelcheck.vocabulary.errors import RepairError
 from kernelcheck.vocabulary.findings import (
-    RULES_OF_A_SCHEDULE,
     Finding,
     Severity,
     as_argument,
@@ -19,10 +20,11 @@ from kernelcheck.vocabulary.findings import (
     is_of_shared_memory,
     is_risk,
 )
-from kernelcheck.vocabulary.modules import Api
 from kernelcheck.vocabulary.scans import ScanReport
 
 _FROM_ITS_SOURCE = "it cannot be repaired in this file, but can be retuned from its model or IR"
+_ONCE_UNPACKED = "or unpack the library from its zip, and give that to retune"
+_RUN = "or run:"
 
 
 def with_suggestions(report: ScanReport, modules: Modules, request: ScanRequest) -> ScanReport:
@@ -36,15 +38,21 @@ def with_suggestions(report: ScanReport, modules: Modules, request: ScanRequest)
             endings |= _endings(findings, inside, request)
     if not endings:
         return report
-    findings = [
-        replace(each, remedy=f"{each.remedy}; {endings[each]}") if each in endings else each
-        for each in report.findings
-    ]
+    # One command for all the devices that it helps, since there is one output.
+    helped = dict.fromkeys((f.input, f.device) for f in endings if endings[f] is _RUN)
+
+    def ended(finding: Finding) -> Finding:
+        if (ending := endings[finding]) is _RUN:
+            devices = [device for name, device in helped if name == finding.input and device]
+            ending += f" {_command(finding.input, devices, request)}"
+        return replace(finding, remedy=f"{finding.remedy}; {ending}")
+
+    findings = [ended(each) if each in endings else each for each in report.findings]
     return replace(report, findings=tuple(findings))
 
 
 def _is_repairable(finding: Finding) -> bool:
-    return finding.rule in RULES_OF_A_SCHEDULE and (is_fault(finding) or is_risk(finding))
+    return rule_specs()[finding.rule].is_of_a_schedule and (is_fault(finding) or is_risk(finding))
 
 
 def _endings(
@@ -53,15 +61,14 @@ def _endings(
     """For what was said of one input on one device."""
     programs = [each for module in modules.values() for each in module.programs]
     repairable = [each for each in findings if _is_repairable(each)]
-    command = f"or run: {_command(findings[0], request)}"
     if any(each.is_a_tiling for each in programs):
         is_whole = not any(origin.members or module.gaps for origin, module in modules.items())
-        return dict.fromkeys(repairable, command) if is_whole and _is_on_disk(findings[0]) else {}
+        return dict.fromkeys(repairable, _RUN) if is_whole and _is_on_disk(findings[0]) else {}
     built = (each for each in programs if each.api in (Api.CUDA, Api.OPENCL))
     tvms = {kernel.name for program in built for kernel in program.kernels if kernel.signature}
     endings = {each: _FROM_ITS_SOURCE for each in repairable if each.kernel in tvms}
-    if endings and _can_be_patched(findings, modules, request):
-        endings |= dict.fromkeys(filter(is_fault, findings), command)
+    if endings and (way := _way_to_patch(findings, modules, request)):
+        endings |= dict.fromkeys(filter(is_fault, findings), way)
     return endings
 
 
@@ -69,8 +76,10 @@ def _is_on_disk(finding: Finding) -> bool:
     return os.path.isfile(finding.input)  # noqa: PTH113 (Path raises on a long name)
 
 
-def _can_be_patched(findings: Sequence[Finding], modules: Modules, request: ScanRequest) -> bool:
-    from kernelcheck.scanning.patchable import failing_kernels
+def _way_to_patch(
+    findings: Sequence[Finding], modules: Modules, request: ScanRequest
+) -> str | None:
+    from kernelcheck.scanning.patchable import InAZipError, failing_kernels
     from kernelcheck.support.processes import PROCESSES
 
     faults = [each for each in findings if is_fault(each)]
@@ -81,23 +90,25 @@ def _can_be_patched(findings: Sequence[Finding], modules: Modules, request: Scan
     # With a pattern, kernels that were left out could fail in other ways.
     is_all_known = request.selection.pattern is None and _is_on_disk(findings[0])
     if would_still_fail or not (is_all_known and faults and all(map(is_of_shared_memory, faults))):
-        return False
+        return None
     try:
         with PROCESSES:
             for kernel in failing_kernels(Path(findings[0].input), modules, faults):
                 kernel.outline(request.session)
+    except InAZipError:
+        return _ONCE_UNPACKED
     except (RepairError, WorkerError, OSError):
-        return False
-    return True
+        return None
+    return _RUN
 
 
-def _command(finding: Finding, request: ScanRequest) -> str:
-    path = Path(finding.input)
+def _command(given: str, devices: Sequence[str], request: ScanRequest) -> str:
+    path = Path(given)
     suffix = "".join(path.suffixes[-2 if ".tar." in path.name else -1 :])
     output = f"fixed{suffix}" if path.name != f"fixed{suffix}" else f"fixed-again{suffix}"
-    name = f"./{finding.input}" if finding.input.startswith("-") else finding.input
-    device = (finding.device or "").removesuffix(",plain")
-    words = [name, "--device", device, "--output", output]
+    name = f"./{given}" if given.startswith("-") else given
+    options = (word for each in devices for word in ("--device", each.removesuffix(",plain")))
+    words = [name, *options, "--output", output]
     if request.policy.budgets and request.policy.path:
         words += ["--config", request.policy.path]
     return " ".join(["kernelcheck retune", *map(as_argument, words)])

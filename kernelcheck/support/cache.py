@@ -4,7 +4,6 @@ An entry is one file that appears by a rename and carries its own checksum. So r
 and whatever a kill or a full disk leaves behind is a miss. A cache that cannot be used is no error.
 """
 
-import json
 import os
 import time
 from collections.abc import Iterable
@@ -12,15 +11,24 @@ from contextlib import suppress
 from functools import cache
 from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import TypeVar
 
-from kernelcheck.support.files import user_folder
+import msgspec
+import platformdirs
+
+from kernelcheck.vocabulary.errors import UsageError
 
 FOLDER_VARIABLE = "KERNELCHECK_CACHE_DIR"
 
+SIZE_VARIABLE = "KERNELCHECK_CACHE_MIB"
+
+_DEFAULT_MIB = 2048
+# Trimming reads every folder, so it leaves room, and is done again when that is used up.
+_ROOM_FRACTION = 16
 _KEPT_SECONDS = 30 * 24 * 3600
 _PACKAGE = Path(__file__).parent.parent
-_RESULT_MAKERS = ("compilers", "readers", "vocabulary")
+_RESULT_MAKERS = ("apis", "compilers", "readers", "tilings", "vocabulary")
+_Value = TypeVar("_Value")
 
 
 def key_of(*parts: object, contents: Iterable[bytes] = ()) -> str:
@@ -41,6 +49,8 @@ def _digest(contents: Iterable[bytes]) -> str:
 @cache
 def code_version(*packages: str) -> str:
     """The code itself, since a version number stays the same between two commits."""
+    if missing := [name for name in packages if not (_PACKAGE / name).is_dir()]:
+        raise LookupError(f"there is no package {missing[0]}, so its changes would go unseen")
     paths = sorted(path for name in packages for path in (_PACKAGE / name).rglob("*.py"))
     return _digest(path.read_bytes() for path in paths)
 
@@ -48,14 +58,17 @@ def code_version(*packages: str) -> str:
 class Cache:
     def __init__(self, is_enabled: bool = True) -> None:
         self.is_enabled = is_enabled
+        self._room_bytes = 0
 
-    def load(self, key: str) -> Any:
+    def load(self, key: str, kind: type[_Value]) -> _Value | None:
         """None for a miss."""
-        return json.loads(self.load_bytes(key) or "null")
+        body = self.load_bytes(key)
+        return None if body is None else msgspec.msgpack.decode(body, type=kind)
 
     def store(self, key: str, value: object) -> None:
-        if self.is_enabled:
-            self.store_bytes(key, json.dumps(value).encode())
+        # A size in a damaged file can pass 64 bits, and a file's name need not be Unicode.
+        with suppress(OverflowError, UnicodeEncodeError):
+            self.store_bytes(key, msgspec.msgpack.encode(value))
 
     def remove(self, key: str) -> None:
         with suppress(OSError):
@@ -76,7 +89,7 @@ class Cache:
         return body
 
     def store_bytes(self, key: str, body: bytes) -> None:
-        if not self.is_enabled:
+        if not self.is_enabled or len(body) > (most_bytes := _most_bytes()) // 2:
             return
 
         import tempfile
@@ -87,7 +100,10 @@ class Cache:
             with tempfile.NamedTemporaryFile(dir=path.parent, delete=False) as draft:
                 draft.write(_checksum(key, body) + b"\n" + body)
             Path(draft.name).replace(path)
-            _remove_unused(path.parent)
+            self._room_bytes -= path.stat().st_size
+            if self._room_bytes < 0:
+                self._room_bytes = most_bytes // _ROOM_FRACTION
+                _trim(path.parents[1], most_bytes - self._room_bytes)
 
     def folder_for(self, tool: str) -> Path | None:
         """For a program that keeps a cache of its own. None if there is none to write to."""
@@ -124,15 +140,32 @@ class PassingCache(Cache):
 
 
 def _cache_folder() -> Path:
-    return Path(os.environ.get(FOLDER_VARIABLE) or user_folder("cache"))
+    return Path(
+        os.environ.get(FOLDER_VARIABLE)
+        or platformdirs.user_cache_dir("kernelcheck", False, opinion=False)
+    )
 
 
 def _checksum(key: str, body: bytes) -> bytes:
     return _digest([key.encode(), body]).encode()
 
 
-def _remove_unused(folder: Path) -> None:
+def _most_bytes() -> int:
+    text = os.environ.get(SIZE_VARIABLE, "").strip() or str(_DEFAULT_MIB)
+    if not text.isdecimal():
+        raise UsageError(f"{SIZE_VARIABLE} must be a whole number of MiB, not {text!r}")
+    return int(text) << 20
+
+
+def _trim(folder: Path, most_bytes: int) -> None:
+    """Keep the entries that were used last."""
+    entries = []
+    for path in folder.glob("*/*"):
+        with suppress(OSError):  # Another run may be trimming too.
+            entries.append((path.stat(), path))
     oldest = time.time() - _KEPT_SECONDS
-    for path in folder.iterdir():
-        if path.stat().st_mtime < oldest:
-            path.unlink()
+    for status, path in sorted(entries, key=lambda entry: -entry[0].st_mtime_ns):
+        most_bytes -= status.st_size
+        if most_bytes < 0 or status.st_mtime < oldest:
+            with suppress(OSError):
+                path.unlink()

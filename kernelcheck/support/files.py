@@ -1,9 +1,8 @@
 """Text as people save it, and outputs that appear whole or not at all."""
 
 import codecs
-import os
+import json
 import re
-import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -16,32 +15,19 @@ def decode_text(data: bytes, errors: str = "replace") -> str:
 
     Only comments and strings hold bytes of other encodings, and no figure depends on those.
     """
-    is_utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    return data.decode("utf-16", "replace") if is_utf16 else data.decode("utf-8-sig", errors)
+    return data.decode(json.detect_encoding(data), errors)
+
+
+def is_text(head: bytes) -> bool:
+    """Binary data has zero bytes. So has UTF-16, which is taken for text only with its mark."""
+    is_marked = head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    return "\0" not in (decode_text(head) if is_marked else head.decode("latin-1")).rstrip("\0")
 
 
 def console_text(data: bytes) -> str:
-    """As `decode_text`, and without colours. A pipe can take UTF-16's mark away."""
-    marked = codecs.BOM_UTF16_LE + data if data[1:8:2] == bytes(4) else data
-    text = decode_text(marked).replace("\r\n", "\n").replace("\r", "\n")
+    """As `decode_text`, with plain line ends and no colours."""
+    text = decode_text(data).replace("\r\n", "\n").replace("\r", "\n")
     return re.sub(r"\x1b\[[0-9;?]*+[A-Za-z]", "", text)
-
-
-def user_folder(purpose: str) -> Path:
-    """For "config" or "cache". Importing platformdirs would be a fortieth of a library's scan."""
-    home = Path(os.path.expanduser("~"))  # noqa: PTH111 (Path raises where there is no home)
-    if sys.platform == "win32":
-        return Path(os.environ.get("LOCALAPPDATA") or home / "AppData/Local", "kernelcheck")
-    if sys.platform == "darwin":
-        return (
-            home
-            / "Library"
-            / ("Caches" if purpose == "cache" else "Application Support")
-            / "kernelcheck"
-        )
-    return Path(
-        os.environ.get(f"XDG_{purpose.upper()}_HOME") or home / f".{purpose}", "kernelcheck"
-    )
 
 
 def check_output(output: Path, inputs: Iterable[Path]) -> None:

@@ -7,6 +7,7 @@ from itertools import combinations, permutations, product
 from typing import NamedTuple, TypeVar
 
 from kernelcheck.tilings.convolutions import Window
+from kernelcheck.tilings.epilogues import Outline
 from kernelcheck.tilings.workloads import Axis, Dimension, Operand, Reach, Workload
 
 Shape = tuple[int, ...]
@@ -231,3 +232,15 @@ def broadcasts(shape: Shape, output: Shape) -> list[Shape]:
         for axes in combinations(range(len(output)), len(sizes))
         if [output[axis] for axis in axes] == sizes
     ]
+
+
+@dataclass(frozen=True)
+class Computation:
+    """All that a built kernel was found to compute."""
+
+    product: Product
+    outline: Outline
+    operands: tuple[int, int]
+    """The positions of the data and the weight among the kernel's parameters."""
+    extras: Mapping[int, Shape]
+    """For each parameter that the tail reads, a shape that broadcasts to the output's."""

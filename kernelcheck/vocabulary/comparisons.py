@@ -1,16 +1,28 @@
 """Devices side by side, and how to build for them all."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from typing import Any
 
+from msgspec import Struct
+
+from kernelcheck.vocabulary.apis import Api
 from kernelcheck.vocabulary.devices import Device
-from kernelcheck.vocabulary.modules import Api
 
 Figure = int | bool | str
 
 
-@dataclass(frozen=True, kw_only=True)
-class LimitRow:
+class ComparedLimit(Struct, frozen=True):
+    key: str
+    label: str
+    what: str
+    """Follows "a kernel with", around the amount."""
+    read: Callable[[Any], Figure | None] | None = None
+    """From an API's limits, if it is not simply the attribute named `key`."""
+    is_rare: bool = False
+    """It is left out unless one of the devices states it."""
+
+
+class LimitRow(Struct, frozen=True, kw_only=True):
     api: Api
     key: str
     label: str
@@ -25,18 +37,17 @@ class LimitRow:
         return len(set(self.values.values())) > 1
 
 
-@dataclass(frozen=True)
-class Comparison:
+class Comparison(Struct, frozen=True):
     devices: tuple[Device, ...]
     rows: tuple[LimitRow, ...]
     consequences: tuple[str, ...]
 
 
-@dataclass(frozen=True, kw_only=True)
-class Target:
+class Target(Struct, frozen=True, kw_only=True):
     api: Api
     tvm_options: Mapping[str, str | int]
     """Empty if no one TVM target serves."""
+    compiler: str = ""
     compiler_flags: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
 
@@ -47,8 +58,7 @@ class Target:
         return " ".join(words) or None
 
 
-@dataclass(frozen=True)
-class SavedProfile:
+class SavedProfile(Struct, frozen=True):
     device: Device
     path: str
     extends: tuple[str, ...]

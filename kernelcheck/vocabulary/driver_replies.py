@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from kernelcheck.vocabulary.apis import Api
 from kernelcheck.vocabulary.launches import Extent
-from kernelcheck.vocabulary.modules import Api
 
 CUT_SHORT = "cut short"
 """Added to a list of extensions that may have lost its end."""
@@ -24,6 +24,7 @@ class DriverStatus:
     message: str
     has_failed: bool = False
     """It is there, but crashed, hung or gave an error. So it may have devices that were missed."""
+    has_bindings: bool = True
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,9 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from kernelcheck.vocabulary.findings import Finding
 
+DISTRIBUTION = "gpu-kernelcheck"
+"""On PyPI, the name without its prefix belongs to an unrelated package."""
+
 
 class KernelcheckError(Exception):
     """The base of every error that kernelcheck raises on purpose."""
@@ -33,7 +36,7 @@ class LimitError(KernelcheckError):
 
 def install_command(extra: str) -> str:
     # Double quotes are the only kind that cmd.exe, PowerShell and POSIX shells all accept.
-    return f'pip install "kernelcheck[{extra}]"'
+    return f'pip install "{DISTRIBUTION}[{extra}]"'
 
 
 def check_time_limit(seconds: float) -> float:

@@ -3,13 +3,18 @@
 import re
 import shlex
 from dataclasses import dataclass
-from enum import StrEnum
+from enum import Enum, StrEnum, auto
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from kernelcheck.vocabulary.origins import describe_place
 
+_RULE_FILES = Path(__file__).parents[1] / "rules" / "catalogue"
+
 
 class Rule(StrEnum):
+    """One for each file of the catalogue. Those that other code names are written out."""
+
     SHARED_MEMORY = "shared-memory"
     THREADS_PER_BLOCK = "threads-per-block"
     BLOCK_SIZE = "block-size"
@@ -22,19 +27,18 @@ class Rule(StrEnum):
     EXTENSION = "extension"
     COMPILATION = "compilation"
     KERNEL_IMAGE = "kernel-image"
-    PTX_VERSION = "ptx-version"
     HOST_ARCHITECTURE = "host-architecture"
+    PTX_VERSION = "ptx-version"
     MISSING_LIBRARY = "missing-library"
     SYMBOL_VERSION = "symbol-version"
     BUDGET = "budget"
     UNSUPPORTED = "unsupported"
     UNREADABLE = "unreadable"
 
-
-RULES_OF_A_SCHEDULE = frozenset(
-    (Rule.SHARED_MEMORY, Rule.THREADS_PER_BLOCK, Rule.BLOCK_SIZE, Rule.GRID_SIZE)
-) | {Rule.REGISTERS, Rule.PRIVATE_MEMORY, Rule.BUDGET}
-"""What another schedule of the same computation can get past."""
+    _ignore_ = "file"
+    for file in sorted(_RULE_FILES.glob("[a-z]*.py")):
+        if file.stem.upper() not in vars():
+            vars()[file.stem.upper()] = file.stem.replace("_", "-")
 
 
 class Severity(StrEnum):
@@ -44,6 +48,13 @@ class Severity(StrEnum):
     """The device may refuse."""
     UNCHECKED = "unchecked"
     """It could not be read, measured or judged. This never counts as fitting."""
+
+
+class Cause(Enum):
+    """What other code must know of a problem, since none may go by its words."""
+
+    NEEDS_OPENCL_2 = auto()
+    NEEDS_A_SPECIFIC_TARGET = auto()
 
 
 @dataclass(frozen=True)
@@ -70,6 +81,7 @@ class Problem:
     axis: str | None = None
     needed: str | None = None
     line: int | None = None
+    cause: Cause | None = None
 
     @property
     def stops_loading(self) -> bool:

@@ -4,21 +4,10 @@ import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from kernelcheck.vocabulary.processors import PROCESSORS, processor_named
+
 ELF, PE, MACH_O = "ELF", "PE/COFF", "Mach-O"
 
-# A name fixes the word size too.
-_PROCESSORS = {
-    "x86_64": "x86[_-]64|amd64|x64",
-    "x86": "i[3-6]86|x86",
-    "aarch64": "aarch64|arm64(?:-v8a|e)?",
-    "arm": r"arm(?:v[5-7]\w*|hf|eabi(?:-v7a)?)?|thumbv\w+",
-    "riscv64": r"riscv64\w*",
-    "riscv32": r"riscv32\w*",
-    "ppc64le": "(?:ppc|powerpc)64le",
-    "ppc64": "(?:ppc|powerpc)64",
-    "s390x": "s390x",
-    "loongarch64": "loongarch64",
-}
 _SYSTEMS = {
     "android": "android",
     "linux": "linux",
@@ -26,7 +15,6 @@ _SYSTEMS = {
     "macos": "apple|darwin|macos",
 }
 _FORMATS = {"linux": ELF, "android": ELF, "windows": PE, "macos": MACH_O}
-_IN_TRIPLES = {"x86": "i686", "arm": "armv7"}
 _TRIPLE_ENDS = {
     "linux": "linux-gnu",
     "android": "linux-android",
@@ -34,15 +22,6 @@ _TRIPLE_ENDS = {
     "macos": "apple-darwin",
 }
 _ARM_ABIS = {"linux": "eabihf", "android": "eabi"}
-_ELF_MACHINES = {
-    (3, 32): "x86", (62, 64): "x86_64", (40, 32): "arm", (183, 64): "aarch64", (21, 64): "ppc64",
-    (243, 32): "riscv32", (243, 64): "riscv64", (22, 64): "s390x", (258, 64): "loongarch64",
-}  # fmt: skip
-
-NARROWER_PROCESSORS = {"x86_64": "x86", "aarch64": "arm"}
-"""The 32-bit processor whose code each can also run."""
-ANY_PROCESSOR = "|".join(_PROCESSORS.values())
-"""A pattern for every spelling."""
 
 
 class Host(NamedTuple):
@@ -55,14 +34,15 @@ class Host(NamedTuple):
 
     @property
     def triple(self) -> str:
-        processor, system = _IN_TRIPLES.get(self.processor, self.processor), self.system or "linux"
+        processor = processor_named(self.processor).llvm_name or self.processor
+        system = self.system or "linux"
         abi = _ARM_ABIS.get(system, "") if self.processor == "arm" else ""
         return f"{processor}-{_TRIPLE_ENDS[system]}{abi}"
 
     @property
     def narrower(self) -> "Host":
         """With the 32-bit processor whose code it can also run, if there is one."""
-        return self._replace(processor=NARROWER_PROCESSORS.get(self.processor, self.processor))
+        return self._replace(processor=processor_named(self.processor).narrower or self.processor)
 
     def __str__(self) -> str:
         return " ".join(filter(None, self))
@@ -71,20 +51,11 @@ class Host(NamedTuple):
 def parse_host(text: str) -> Host:
     """A processor, or a triple that starts with one."""
     lower = text.strip().lower()
-    for processor, spellings in _PROCESSORS.items():
-        if match := re.fullmatch(rf"(?:{spellings})(?:-([\w.-]+))?", lower):
+    for processor in PROCESSORS.values():
+        if match := re.fullmatch(rf"(?:{processor.spellings})(?:-([\w.-]+))?", lower):
             systems = (name for name, words in _SYSTEMS.items() if re.search(words, match[1] or ""))
-            return Host(processor, next(systems, None))
-    raise ValueError(f"must be a triple, or one of {', '.join(_PROCESSORS)}")
-
-
-def elf_processor(machine: int, word_bits: int | None = None) -> str:
-    known = (
-        name
-        for (m, bits), name in _ELF_MACHINES.items()
-        if m == machine and word_bits in (None, bits)
-    )
-    return next(known, f"{f'{word_bits}-bit ' if word_bits else ''}ELF machine {machine}")
+            return Host(processor.name, next(systems, None))
+    raise ValueError(f"must be a triple, or one of {', '.join(PROCESSORS)}")
 
 
 class Linkage(NamedTuple):

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from enum import Enum, auto
+from enum import Enum
 from functools import cached_property
 from math import prod
 from typing import NamedTuple
@@ -14,11 +14,11 @@ Extent = tuple[int, int, int]
 class Unfixed(Enum):
     """Why a size is not a constant."""
 
-    SYMBOLIC = auto()
+    SYMBOLIC = "symbolic"
     """The host code works it out from a tensor's shape."""
-    CALLER = auto()
+    CALLER = "caller"
     """The input has no host code, and the user did not give it."""
-    UNKNOWN = auto()
+    UNKNOWN = "unknown"
     """The host code could not be followed."""
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from kernelcheck.vocabulary.fields import Count, Table
 from kernelcheck.vocabulary.findings import Rule
 from kernelcheck.vocabulary.launches import Launch
 
@@ -13,18 +14,16 @@ class GivenLaunch:
     launch: Launch
 
 
-@dataclass(frozen=True, kw_only=True)
-class KernelBudget:
+class KernelBudget(Table, frozen=True, kw_only=True):
     kernel: str = "*"
     device: str = "*"
-    shared_bytes: int | None = None
-    threads_per_block: int | None = None
-    registers: int | None = None
-    private_bytes: int | None = None
+    shared_bytes: Count | None = None
+    threads_per_block: Count | None = None
+    registers: Count | None = None
+    private_bytes: Count | None = None
 
 
-@dataclass(frozen=True, kw_only=True)
-class Waiver:
+class Waiver(Table, frozen=True, kw_only=True):
     rule: Rule
     reason: str
     kernel: str | None = None

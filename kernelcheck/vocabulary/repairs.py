@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 from enum import StrEnum
 
+from kernelcheck.vocabulary.apis import Api
 from kernelcheck.vocabulary.findings import Finding, Severity
-from kernelcheck.vocabulary.modules import Api
 
 UNMEASURED_SECONDS = 1e9
 """The cost of a new tuning record. TVM still applies it, and any real measurement beats it."""

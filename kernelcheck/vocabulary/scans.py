@@ -5,8 +5,8 @@ from enum import StrEnum
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from kernelcheck.vocabulary.apis import Api
 from kernelcheck.vocabulary.findings import Contribution, Finding, Rule
-from kernelcheck.vocabulary.modules import Api
 
 SCHEMA_VERSION = 1
 

@@ -88,7 +88,7 @@ def test_a_missing_extra_gives_the_command_that_installs_it(run, story, tmp_path
     status, _, err = run(
         "retune", story / "conv.json", "--device", "a100", "--output", tmp_path / "o.so"
     )
-    assert (status, 'pip install "kernelcheck[all]"' in err) == (2, True)
+    assert (status, 'pip install "gpu-kernelcheck[all]"' in err) == (2, True)
 
 
 SHAPES = ["--data", "1x4x12x12", "--weight", "8,4,3,3", "--padding", "1", "--fuse", "bias,relu"]

@@ -5,8 +5,9 @@ from kernelcheck.compilers import batch
 from kernelcheck.compilers.jobs import Job
 from kernelcheck.compilers.session import Session
 from kernelcheck.support.cache import Cache
+from kernelcheck.vocabulary.apis import Api
 from kernelcheck.vocabulary.architecture import Architecture
-from kernelcheck.vocabulary.modules import CodeKind
+from kernelcheck.vocabulary.images import CodeKind
 from tests.builders import launches, schedules
 from tests.builders.blobs import cuda_kernel, opencl_kernel
 
@@ -15,7 +16,7 @@ def test_source_split_over_the_cores_gives_the_figures_of_the_whole(monkeypatch)
     built = schedules.build(launches.random_module(1), "cuda")
     source = built.imports[0].inspect_source() + cuda_kernel("bad", "oops")
     job, session = (
-        Job(CodeKind.TVM_CUDA_SOURCE, source, Architecture(86)),
+        Job(Api.CUDA, CodeKind.TVM_CUDA_SOURCE, source, Architecture(86)),
         Session(cache=Cache(False)),
     )
     monkeypatch.setattr(batch, "thread_count", lambda: 4)

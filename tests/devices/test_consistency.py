@@ -1,7 +1,7 @@
 import pytest
 
 from kernelcheck import UsageError
-from kernelcheck.devices.database import find_devices
+from kernelcheck.devices.lookup import find_devices
 from kernelcheck.devices.releases import jetpack_releases
 
 
@@ -42,11 +42,11 @@ def test_an_option_holds_for_each_device_that_has_no_setting_of_its_own():
     with pytest.raises(UsageError, match=r"rtx-4090 needs.*NAME,KEY=VALUE"):
         find_devices(["jetson-tx2", "rtx-4090"], {"cuda": "10.2"})
     fleet = find_devices(["jetson-tx2", "rtx-4090,driver=550"], {"cuda": "10.2"})
-    assert [device.cuda_version for device in fleet] == ["10.2", "12.4"]
+    assert [device.platform.cuda_version for device in fleet] == ["10.2", "12.4"]
 
 
 def test_a_profile_is_judged_as_the_board_that_it_extends(write):
     profile = write("d.toml", 'format_version = 1\nextends = "jetson-tx2"\njetpack = "6.0"')
     with pytest.raises(UsageError, match="not a board"):
         find_devices(profile)
-    assert find_devices(profile, {"jetpack": "4.6"})[0].cuda_version == "10.2"
+    assert find_devices(profile, {"jetpack": "4.6"})[0].platform.cuda_version == "10.2"

@@ -6,9 +6,9 @@ import pytest
 
 from kernelcheck import InputError, UsageError
 from kernelcheck.devices import database, releases
-from kernelcheck.devices.database import find_devices
+from kernelcheck.devices.lookup import find_devices
 from kernelcheck.devices.profiles import read_profile
-from kernelcheck.vocabulary.modules import Api
+from kernelcheck.vocabulary.apis import Api
 
 
 def device(name):
@@ -58,7 +58,7 @@ def test_every_file_is_valid_sourced_and_unambiguous():
     assert all(read_profile(path)["sources"] for path in database.shipped_files().values())
     owners = defaultdict(set)
     for name in database.shipped_devices():
-        assert device(name).cuda or device(name).opencl or device(name).hip
+        assert device(name).apis
         for spelling in database.spellings_of(database.shipped_files()[name]):
             owners[database.normalise(spelling)].add(name)
     assert [names for names in owners.values() if len(names) > 1] == []

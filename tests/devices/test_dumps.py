@@ -1,14 +1,14 @@
 import json
 import re
 from contextlib import suppress
-from dataclasses import replace
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from msgspec import structs
 
 from kernelcheck import InputError, scan
-from kernelcheck.devices.database import find_devices
+from kernelcheck.devices.lookup import find_devices
 from kernelcheck.devices.saving import as_device, tables_from_dump
 from tests.builders import nvidia
 from tests.builders.blobs import opencl_kernel
@@ -94,7 +94,9 @@ def test_a_dump_overrides_the_shipped_profile_and_inherits_the_rest(layout):
         "max_threads_per_block": 512,
         "max_block": (512, 256, 128),
     }
-    assert device.opencl == replace(shipped.opencl, **stated, extensions=device.opencl.extensions)
+    assert device.opencl == structs.replace(
+        shipped.opencl, **stated, extension_flags=device.opencl.extension_flags
+    )
     flags = device.opencl.extensions.flags
     assert (flags["cl_khr_fp16"], flags["cl_khr_fp64"], device.facts["type"]) == (
         False,
@@ -246,4 +248,4 @@ def test_a_chip_under_another_driver_lends_no_limits():
 
 
 def test_a_dumps_driver_is_the_targets():
-    assert devices(QUERY)[0].cuda_version == "12.8"
+    assert devices(QUERY)[0].platform.cuda_version == "12.8"

@@ -6,9 +6,9 @@ import pytest
 
 from kernelcheck import UsageError, scan
 from kernelcheck.devices import local
-from kernelcheck.devices.database import find_devices
+from kernelcheck.devices.lookup import find_devices
+from kernelcheck.vocabulary.apis import Api
 from kernelcheck.vocabulary.driver_replies import Answers, DriverStatus
-from kernelcheck.vocabulary.modules import Api
 from tests.builders import pocl
 
 

@@ -1,7 +1,7 @@
 import pytest
 
 from kernelcheck import InputError
-from kernelcheck.devices.database import find_devices
+from kernelcheck.devices.lookup import find_devices
 
 PROFILE = """format_version = 1  # é
 extends = "GTX 1080"

@@ -4,7 +4,7 @@ from tvm import te, topi
 from tvm.s_tir import dlight
 
 from kernelcheck import UsageError, scan
-from kernelcheck.devices.database import find_devices
+from kernelcheck.devices.lookup import find_devices
 from kernelcheck.devices.targets import targets_for
 from tests.builders import nvidia, schedules
 from tests.builders.blobs import cuda_kernel

@@ -15,5 +15,7 @@ def test_what_is_found(run):
 
 def test_what_is_missing_comes_with_its_command(run, use_toolkits):
     use_toolkits([])
-    assert abilities(run)["NVRTC"]["remedy"] == 'pip install "kernelcheck[cuda]"'
-    assert 'ptxas: missing\n  for PTX\n  add: pip install "kernelcheck[cuda]"' in run("doctor")[1]
+    assert abilities(run)["NVRTC"]["remedy"] == 'pip install "gpu-kernelcheck[cuda]"'
+    assert (
+        'ptxas: missing\n  for PTX\n  add: pip install "gpu-kernelcheck[cuda]"' in run("doctor")[1]
+    )

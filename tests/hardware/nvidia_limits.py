@@ -12,8 +12,11 @@ import os
 import sys
 from dataclasses import dataclass, fields
 
-from kernelcheck.devices.database import find_devices, shipped_name
+from msgspec import structs
+
+from kernelcheck.devices.database import shipped_name
 from kernelcheck.devices.describing import describe
+from kernelcheck.devices.lookup import find_devices
 from kernelcheck.devices.saving import as_device
 from kernelcheck.drivers import cuda as cuda_devices
 from kernelcheck.drivers.access import AbsentError
@@ -21,9 +24,11 @@ from kernelcheck.drivers.cuda_bindings import CudaError, PyCuda, open_driver
 from kernelcheck.rules.case import Case
 from kernelcheck.rules.kernels import KernelJudge
 from kernelcheck.rules.occupancy import most_threads
+from kernelcheck.vocabulary.apis import Api
 from kernelcheck.vocabulary.findings import Severity
+from kernelcheck.vocabulary.images import CodeKind
 from kernelcheck.vocabulary.launches import Launch
-from kernelcheck.vocabulary.modules import Api, CodeKind, Kernel
+from kernelcheck.vocabulary.modules import Kernel
 from kernelcheck.vocabulary.usage import Usage
 
 SKIPPED = 77
@@ -184,7 +189,7 @@ def compare_launches(cuda, number, device):
 
 
 def compare_profiles(probed, shipped):
-    for field in fields(shipped.cuda):
+    for field in structs.fields(shipped.cuda):
         ours, theirs = (getattr(device.cuda, field.name) for device in (shipped, probed))
         if ours is not None and ours != theirs:
             print(f"  DIFFERS: {field.name} is shipped as {ours}, and probed as {theirs}")

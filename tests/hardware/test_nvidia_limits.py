@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from kernelcheck import scan
-from kernelcheck.devices.database import find_devices
+from kernelcheck.devices.lookup import find_devices
 from tests.hardware import nvidia_limits
 
 

@@ -9,6 +9,7 @@ from kernelcheck import InputError, UsageError, scan
 from kernelcheck.readers.inputs import read_inputs
 from kernelcheck.readers.unpacking import Wanted
 from kernelcheck.support.cache import Cache
+from kernelcheck.vocabulary.images import Packed
 from tests.builders import amd, launches, nvidia, schedules
 from tests.builders.binaries import elf_library, tar, zig, zipped
 from tests.builders.blobs import cuda_kernel, opencl_kernel
@@ -112,4 +113,6 @@ def test_corruption_raises_nothing_but_input_errors(samples, data):
         content[position : position + len(patch)] = patch
     with suppress(InputError):
         modules = read_inputs([content], Wanted(), Cache(is_enabled=False)).values()
-        assert not any(i.packed for module in modules for p in module.programs for i in p.images)
+        assert not any(
+            isinstance(i, Packed) for module in modules for p in module.programs for i in p.images
+        )

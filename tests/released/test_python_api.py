@@ -11,6 +11,7 @@ from importlib.metadata import version
 import pytest
 
 import kernelcheck
+from kernelcheck.vocabulary.errors import DISTRIBUTION
 
 FUNCTIONS = {
     "assert_fits": "inputs devices * options",
@@ -123,4 +124,4 @@ def test_every_type_that_a_function_returns_is_exported():
 
 def test_the_version():
     said = subprocess.check_output([sys.executable, "-m", "kernelcheck", "--version"], text=True)
-    assert said == f"kernelcheck {version('kernelcheck')}\n"
+    assert said == f"kernelcheck {version(DISTRIBUTION)}\n"

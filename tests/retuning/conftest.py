@@ -5,7 +5,7 @@ from kernelcheck.compilers.session import Session
 from kernelcheck.retuning.proving.samples import in_float32, kernel_calls, with_intermediates
 from kernelcheck.retuning.worker_messages import BuildTarget
 from kernelcheck.retuning.workers import Workers
-from kernelcheck.vocabulary.modules import Api
+from kernelcheck.vocabulary.apis import Api
 
 
 @pytest.fixture(scope="session")

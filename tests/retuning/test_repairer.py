@@ -6,9 +6,10 @@ from tvm import te, topi
 import kernelcheck
 from kernelcheck import RepairError
 from kernelcheck.retuning.judging import Judge
-from kernelcheck.retuning.worker_messages import BuildTarget, Spread
+from kernelcheck.retuning.worker_messages import BuildTarget, Recipe
 from kernelcheck.tilings import workloads
-from kernelcheck.vocabulary.modules import Api
+from kernelcheck.vocabulary.apis import Api
+from kernelcheck.vocabulary.repairs import Strategy
 from tests.builders import schedules
 from tests.builders.schedules import bias_relu, by_dlight, conv, plain, tiled
 
@@ -102,7 +103,7 @@ def test_the_formulas_give_what_tvm_generates(workers, case):
     ir = tvm.ir.save_json(TEMPLATES[case]())
     recovered = workers.tvm.recover(ir)
     workload, tiling = recovered.workload, recovered.tiling
-    for each in (ir, workers.tvm.schedule(recovered.plain_ir, tiling, Spread(1, 1))):
+    for each in (ir, workers.tvm.schedule(recovered.plain_ir, Recipe(Strategy.TILED, tiling))):
         (kernel,) = judge.build(each).report.kernels
         assert kernel.static_shared_bytes == workloads.shared_bytes(workload, tiling)
         assert (kernel.launches[0].grid, kernel.launches[0].block) == (

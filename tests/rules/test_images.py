@@ -1,11 +1,14 @@
 import pytest
 
-from kernelcheck.devices.database import find_devices
-from kernelcheck.rules.images import choose_image
+from kernelcheck.devices.lookup import find_devices
+from kernelcheck.rules.catalogue.kernel_image import choose_image
+from kernelcheck.vocabulary.apis import Api
 from kernelcheck.vocabulary.architecture import Architecture
-from kernelcheck.vocabulary.modules import Api, CodeKind, Image, Program
+from kernelcheck.vocabulary.images import CodeKind, Image, Text
+from kernelcheck.vocabulary.modules import Program
 
-KINDS = {"cubin": CodeKind.CUBIN, "ptx": CodeKind.PTX}
+KINDS = {"cubin": CodeKind.MACHINE_CODE, "ptx": CodeKind.PTX}
+NAMES = {kind: name for name, kind in KINDS.items()}
 
 
 def choose(inside, device):
@@ -14,7 +17,7 @@ def choose(inside, device):
         Image(KINDS[kind], architecture=Architecture.parse(name)) for kind, name in pairs
     )
     choice = choose_image(Program(Api.CUDA, images), *find_devices(device))
-    picked = choice.image and f"{choice.image.kind.name.lower()}:{choice.architecture}"
+    picked = choice.image and f"{NAMES[choice.image.kind]}:{choice.architecture}"
     return picked, choice.problem and choice.problem.severity
 
 
@@ -46,5 +49,5 @@ def test_the_image_that_a_driver_would_load(inside, device, expected):
 
 @pytest.mark.parametrize(("device", "severity"), [("jetson-tx2", "error"), ("sm_61", "unchecked")])
 def test_an_absent_api_fails_and_an_unstated_one_is_unchecked(device, severity):
-    program = Program(Api.OPENCL, (Image(CodeKind.OPENCL_SOURCE),))
+    program = Program(Api.OPENCL, (Text(CodeKind.SOURCE, text=""),))
     assert choose_image(program, *find_devices(device)).problem.severity == severity

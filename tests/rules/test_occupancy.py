@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from kernelcheck.devices import database
+from kernelcheck.devices import database, lookup
 from kernelcheck.rules.occupancy import charged_registers, most_threads, occupancy
 from tests.builders import nvidia
 
@@ -56,7 +56,7 @@ def pair(request, library, write):
     """An architecture's limits, and the header's answer for them."""
     # One architecture has no sourced thread limit, and the header needs one.
     profile = f'format_version = 1\nextends = "{request.param}"\ncuda.max_threads_per_block = 1024'
-    limits = database.find_devices(write("d.toml", profile))[0].cuda
+    limits = lookup.find_devices(write("d.toml", profile))[0].cuda
     unit = limits.multiprocessor
     figures = (ctypes.c_int * 9)(
         *divmod(limits.architecture.number, 10),

@@ -4,10 +4,10 @@ import pytest
 
 from kernelcheck import scan
 from kernelcheck.devices import local
-from kernelcheck.devices.database import find_devices
+from kernelcheck.devices.lookup import find_devices
 from kernelcheck.drivers.access import DriverWorker
+from kernelcheck.vocabulary.apis import Api
 from kernelcheck.vocabulary.driver_replies import BuiltKernel, DriverBuild
-from kernelcheck.vocabulary.modules import Api
 from tests.builders import nvidia, pocl
 from tests.builders.binaries import zipped
 from tests.builders.blobs import cuda_kernel, opencl_kernel

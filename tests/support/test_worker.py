@@ -27,7 +27,7 @@ def test_a_crash_or_a_hang_is_an_error_and_the_next_call_works(call):
 
 def test_our_errors_pass_through_and_others_become_one_line(call):
     with pytest.raises(UsageError, match="unknown device"):
-        call("kernelcheck.devices.database:find_devices", "nothing")
+        call("kernelcheck.devices.lookup:find_devices", "nothing")
     with pytest.raises(WorkerError, match="ZeroDivisionError"):
         call("operator:truediv", 1, 0)
 

@@ -68,7 +68,7 @@ def _remembered(
 ) -> Answer | None:
     with _answers_lock:
         if key not in _answers:
-            if (answer := session.cache.load(key)) is None:
+            if (answer := session.cache.load(key, tuple[list[int], list[str]])) is None:
                 answer = ask(replace(session, time_limit_seconds=_PROBE_TIME_LIMIT_SECONDS))
                 if answer is None:
                     return None

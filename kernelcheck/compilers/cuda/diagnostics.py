@@ -3,7 +3,7 @@
 import re
 from dataclasses import replace
 
-from kernelcheck.compilers.cuda.refusals import parse_refusal
+from kernelcheck.compilers.cuda.refusals import parse_refusal, with_cause
 from kernelcheck.compilers.kernel_spans import find_kernels
 from kernelcheck.compilers.measurement import (
     Measurement,
@@ -49,17 +49,12 @@ def refused_kernels(source: str, log: str) -> dict[str | None, Problem]:
     owners = {line: span.name for span in find_kernels(source) for line in span.lines}
     refused: dict[str | None, Problem] = {}
     for error in _ERROR.finditer(log):
-        line, message, kernel = (
-            int(error["line"] or error["host_line"] or 0),
-            error["message"],
-            None,
-        )
+        line, message = int(error["line"] or error["host_line"] or 0), error["message"]
         if line and error["file"].endswith(f"{SOURCE_STEM}.cu"):
-            kernel, text = (
-                owners.get(line),
-                located(message, source, line, len(error["indent"] or "")),
-            )
+            text = located(message, source, line, len(error["indent"] or ""))
+            problem = compilation_error(text, owners.get(line), line)
         else:
             text = located_in_header(message, error["file"], line) if line else message
-        refused.setdefault(kernel, parse_refusal(message) or compilation_error(text, kernel))
-    return refused or {None: compilation_error(" ".join(log.split())[:300])}
+            problem = compilation_error(text)
+        refused.setdefault(problem.kernel, parse_refusal(message) or with_cause(problem, message))
+    return refused or {None: with_cause(compilation_error(" ".join(log.split())[:300]), log)}

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from kernelcheck.compilers.cuda import toolkits
 from kernelcheck.compilers.cuda.compiler import Compiler, ask_program, identify
-from kernelcheck.compilers.cuda.refusals import parse_refusal
+from kernelcheck.compilers.cuda.refusals import parse_refusal, with_cause
 from kernelcheck.compilers.isolation import measure_isolating
 from kernelcheck.compilers.measurement import Measurement, compilation_error, unmeasured
 from kernelcheck.compilers.session import Session
@@ -132,6 +132,6 @@ def _problems(log: str, text: str) -> tuple[Problem, ...]:
                 f"PTX line {line}: " if line else "",
                 ptx.kernel_at_line(text, int(line or 1)),
             )
-            others.append(compilation_error(place + message, kernel))
+            others.append(with_cause(compilation_error(place + message, kernel), message))
     # One mistake sets off many more messages, and a refusal is repeated without its numbers.
     return tuple(refusals or others)

@@ -1,8 +1,9 @@
 """Compiler messages that state a limit, parsed once into problems with their numbers."""
 
 import re
+from dataclasses import replace
 
-from kernelcheck.vocabulary.findings import Problem, Rule, Severity, describe_excess
+from kernelcheck.vocabulary.findings import Cause, Problem, Rule, Severity, describe_excess
 
 _SIZES = r"\((?P<used>0x[0-9a-f]+) bytes, (?P<limit>0x[0-9a-f]+) max\)"
 _PARAMETER_REMEDY = "pass the large arguments in a buffer"
@@ -50,3 +51,9 @@ def _parse(line: str, pattern: re.Pattern[str], wording: tuple[Rule, str, str]) 
     return Problem(
         rule, Severity.ERROR, describe_excess(used, limit, what), remedy, kernel, used, limit
     )
+
+
+def with_cause(problem: Problem, said: str) -> Problem:
+    """`said` is the compiler's own message."""
+    is_for_another = "not supported on .target" in said
+    return replace(problem, cause=Cause.NEEDS_A_SPECIFIC_TARGET) if is_for_another else problem

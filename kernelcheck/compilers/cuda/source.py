@@ -13,15 +13,14 @@ from kernelcheck.compilers.cuda.ptxas import measure_ptx
 from kernelcheck.compilers.isolation import measure_isolating
 from kernelcheck.compilers.measurement import Measurement, unmeasured
 from kernelcheck.compilers.session import Session
-from kernelcheck.readers.text.c_text import without_comments
+from kernelcheck.readers.c_text import without_comments
 from kernelcheck.vocabulary.architecture import Architecture
-from kernelcheck.vocabulary.findings import Problem, Rule, Severity
+from kernelcheck.vocabulary.findings import Cause, Problem, Rule, Severity
 from kernelcheck.vocabulary.preprocessing import Preprocessing
 
 _HOST_CODE = re.compile(r"<<<|\bcuda(?:Malloc|Memcpy|Launch)|\bint\s+main\s*\(")
 _DRIVER_HEADER = re.compile(r"^[ \t]*#include <cuda\.h>", re.MULTILINE)
 _HIDDEN_FROM_NVRTC = re.compile(r"(?:ifndef\s++|!\s*+defined[\s(]++)__CUDACC_RTC__")
-_NEEDS_ANOTHER_TARGET = "not supported on .target"
 _FIRST_LINE = "#line 1\n"
 
 
@@ -34,8 +33,8 @@ def measure_cuda_source(
 ) -> Measurement:
     route = _Route(architecture, build, preprocessing, session)
     result = _measure(route, source)
-    specific = architecture.most_specific
-    if specific != architecture and any(_NEEDS_ANOTHER_TARGET in p.reason for p in result.problems):
+    specific, causes = architecture.most_specific, {each.cause for each in result.problems}
+    if specific != architecture and Cause.NEEDS_A_SPECIFIC_TARGET in causes:
         # Instructions such as `wgmma` run on this device, but only its `a` target has them.
         return _measure(replace(route, architecture=specific), source)
     return result

@@ -14,8 +14,8 @@ from kernelcheck.compilers.measurement import (
 from kernelcheck.compilers.opencl import front_end
 from kernelcheck.compilers.opencl.front_end import Dialect, Unit
 from kernelcheck.compilers.opencl.kernels import measure_kernels
-from kernelcheck.vocabulary.devices import Extensions
-from kernelcheck.vocabulary.findings import Problem, Rule, Severity
+from kernelcheck.vocabulary.findings import Cause, Problem, Rule, Severity
+from kernelcheck.vocabulary.limits import Extensions
 from kernelcheck.vocabulary.preprocessing import SEALED, Preprocessing
 
 _VENDOR = r"(?:amd|nv|intel|arm|qcom|img|apple|APPLE)"
@@ -131,6 +131,7 @@ def _as_newer_language(unit: Unit) -> Measurement | None:
     caveat = unmeasured(
         f"it compiles only as OpenCL C 2.0 or later ({unit.errors[0].text})",
         "check that the device has that version, and that the build passes -cl-std",
+        Cause.NEEDS_OPENCL_2,
     )
     return replace(caveat, usages=measure_kernels(newer))
 
@@ -162,10 +163,10 @@ def _refused(unit: Unit) -> Measurement:
         and kernel.extent.start.line <= error.line <= kernel.extent.end.line
     }
     if first.path in unit.headers:
-        diagnostic = located_in_header(first.text, first.path, first.line)
+        diagnostic, line = located_in_header(first.text, first.path, first.line), None
     else:
-        diagnostic = located(first.text, unit.source, first.line, first.column)
-    problem = compilation_error(diagnostic, broken.get(first))
+        diagnostic, line = located(first.text, unit.source, first.line, first.column), first.line
+    problem = compilation_error(diagnostic, broken.get(first), line)
     if len(broken) < len(set(unit.errors)):
         return Measurement(problems=(problem,))
     sound = tuple(

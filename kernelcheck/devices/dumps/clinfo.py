@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterable, Iterator
 
 from kernelcheck.devices.dumps.text import whole_lines
+from kernelcheck.vocabulary.apis import Api
 from kernelcheck.vocabulary.driver_replies import CUT_SHORT, Answers
-from kernelcheck.vocabulary.modules import Api
 
 # Each of OpenCL's names, then its labels for people. Those that end in a colon are AMD's.
 _LABELS = {

@@ -3,8 +3,8 @@
 import re
 
 from kernelcheck.devices.dumps.text import whole_lines
+from kernelcheck.vocabulary.apis import Api
 from kernelcheck.vocabulary.driver_replies import Answers
-from kernelcheck.vocabulary.modules import Api
 
 _OPENING = re.compile(r'Device \d++: "(.*)"')
 _SIZES_OF_A = "(?:Max dimension size|Maximum sizes of each dimension) of a"

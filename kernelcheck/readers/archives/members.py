@@ -1,11 +1,10 @@
-"""What every kind of archive gives, and how its kind is told."""
+"""What every kind of archive gives."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import NamedTuple
 
 from kernelcheck.readers.binary import DamagedError, Region
 from kernelcheck.readers.scratch import Scratch
-from kernelcheck.readers.unpack_limits import Allowance
 
 AR_MAGIC = b"!<arch>\n"
 
@@ -30,21 +29,3 @@ def damaged(name: str, cause: str) -> Member:
         raise DamagedError(cause)
 
     return Member(name, refuse)
-
-
-def list_members(file: Region, allowance: Allowance) -> Sequence[Member | Link] | None:
-    """None if the file is no archive."""
-    head = file.peek(512)
-    if head[257:262] == b"ustar":
-        from kernelcheck.readers.archives.tars import tar_members
-
-        return tar_members(file, allowance)
-    if head.startswith((b"PK\x03\x04", b"PK\x05\x06")):
-        from kernelcheck.readers.archives.zips import zip_members
-
-        return zip_members(file, allowance)
-    if head.startswith(AR_MAGIC):
-        from kernelcheck.readers.archives.static_libraries import library_members
-
-        return library_members(file, allowance)
-    return None

@@ -8,9 +8,11 @@ from kernelcheck.readers.autotvm.templates import (
     read_convolution,
 )
 from kernelcheck.tilings.workloads import grid, shared_buffers, shared_bytes
+from kernelcheck.vocabulary.apis import Api
 from kernelcheck.vocabulary.findings import Problem, Rule, Severity
+from kernelcheck.vocabulary.images import CodeKind, LogRecord
 from kernelcheck.vocabulary.launches import Launch
-from kernelcheck.vocabulary.modules import Api, CodeKind, Image, Kernel, Module, Program
+from kernelcheck.vocabulary.modules import Kernel, Module, Program
 from kernelcheck.vocabulary.usage import SharedBuffer, Usage, padded_bytes
 
 
@@ -36,14 +38,14 @@ def program_of(record: Record, api: Api) -> Program:
     except UnmodelledError as error:
         remedy = "scan the module that TVM builds from this log"
         caveat = Problem(Rule.UNSUPPORTED, Severity.UNCHECKED, str(error), remedy)
-        image = Image(CodeKind.TILING, caveat=caveat, line=record.line_number)
+        image = LogRecord(CodeKind.TILING, caveat=caveat, line=record.line_number)
         return Program(api, (image,), (Kernel(name),))
     usage = _usage(name, tuned)
     if may_be_swapped(record, tuned):
         channels, rows, columns = tuned.tiling.reduction
         swapped = tuned.tiling._replace(reduction=(channels, columns, rows))
         usage = usage._replace(swapped_shared_bytes=shared_bytes(tuned.workload, swapped))
-    image = Image(CodeKind.TILING, usages=(usage,), line=record.line_number)
+    image = LogRecord(CodeKind.TILING, usages=(usage,), line=record.line_number)
     launch = Launch(grid(tuned.workload, tuned.tiling), tuned.tiling.block)
     return Program(api, (image,), (Kernel(name, (launch,)),))
 

@@ -9,14 +9,15 @@ from statistics import fmean
 from typing import Any
 
 from kernelcheck.readers.binary import DamagedError
-from kernelcheck.vocabulary.modules import Api
+from kernelcheck.vocabulary.api_traits import traits_of
+from kernelcheck.vocabulary.apis import Api
 
 _RECORD = re.compile(r'\s*+\{.*?"(?:i|input)"\s*+:\s*+\[\s*+"[^"]*+"\s*+,\s*+"')
 _OPENING = re.compile(r'\{"(?:(?:input|i|r|result)": ?\[|v":)')
 _PICKLED = re.compile(r"[a-z][^\t]*+(?:\t[\w+/]{8,}+=*+){3}")
 _LINE = re.compile(r"[^\r\n]*+(?:\r\n|\r|\n)|[^\r\n]++")
 _OPTION = re.compile(r"(?<!\S)--?(model|keys|device)=['\"]?([^\s'\"]++)")
-_APIS = {api.value: api for api in Api} | {"nvptx": Api.CUDA, "rocm": Api.HIP}
+_APIS = {kind: api for api in Api for kind in traits_of(api).tvm_targets}
 
 Contest = tuple[str, str, str]
 """For each workload, TVM keeps a best record for each model of device and each key of a target."""

@@ -1,7 +1,7 @@
 """What TVM's direct and depthwise templates for GPUs make of a record."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from kernelcheck.readers.autotvm.records import Record
 from kernelcheck.tilings.convolutions import Convolution, geometry_of
@@ -10,14 +10,27 @@ from kernelcheck.vocabulary.errors import UsageError
 
 OUTPUT_KNOBS = ("tile_f", "tile_y", "tile_x")
 REDUCTION_KNOBS = ("tile_rc", "tile_ry", "tile_rx")
-DIRECT_TASK, DEPTHWISE_TASK = "conv2d_nchw.cuda", "depthwise_conv2d_nchw.cuda"
-
-_DIRECT_TASKS = (DIRECT_TASK, "topi_nn_conv2d.direct")
-_DEPTHWISE_TASKS = (DEPTHWISE_TASK, "topi_nn_depthwise_conv2d_nchw.direct")
 _ELEMENT_BYTES = {
     "float16": 2, "float32": 4, "float64": 8, "int8": 1, "uint8": 1, "int16": 2, "int32": 4,
 }  # fmt: skip
 _N, _F, _Y, _X, _RC, _RY, _RX = range(7)
+
+
+class Template(NamedTuple):
+    tasks: tuple[str, ...]
+    """Its name in logs of version 0.2, then in those of 0.1."""
+    sum_knobs: tuple[str, ...]
+    """With none, a block stages a whole filter at once."""
+    has_a_group_per_channel: bool
+    unroll_steps: int
+    """The middle one of its choices."""
+
+
+DIRECT = Template(("conv2d_nchw.cuda", "topi_nn_conv2d.direct"), REDUCTION_KNOBS, False, 512)
+DEPTHWISE = Template(
+    ("depthwise_conv2d_nchw.cuda", "topi_nn_depthwise_conv2d_nchw.direct"), (), True, 256
+)
+_TEMPLATES = {task: each for each in (DIRECT, DEPTHWISE) for task in each.tasks}
 
 
 class UnmodelledError(Exception):
@@ -30,7 +43,7 @@ class TunedConvolution:
     """In float32, whatever `dtypes` are."""
     dtypes: tuple[str, str, str]
     """Of the data, the weight and the output."""
-    is_depthwise: bool
+    template: Template
     tiling: Tiling
 
     @property
@@ -39,22 +52,19 @@ class TunedConvolution:
 
 
 def read_convolution(record: Record) -> TunedConvolution:
-    is_depthwise = record.task in _DEPTHWISE_TASKS
-    wanted = OUTPUT_KNOBS if is_depthwise else OUTPUT_KNOBS + REDUCTION_KNOBS
+    template = _TEMPLATES.get(record.task)
     # In version 0.1, Mali's templates have the same names as these, and other knobs.
-    if not (is_depthwise or record.task in _DIRECT_TASKS) or {*wanted} - record.knobs.keys():
+    if template is None or {*OUTPUT_KNOBS, *template.sum_knobs} - record.knobs.keys():
         raise UnmodelledError(f"its template, {record.task}, is not modelled")
     try:
-        convolution, dtypes = _read_arguments(record.arguments, is_depthwise)
+        convolution, dtypes = _read_arguments(record.arguments, template)
         splits = [Split(*_factors(record.knobs[name], 4)) for name in OUTPUT_KNOBS]
-        if is_depthwise:
-            reduction = [1, *convolution.weight[2:]]
-        else:
-            reduction = [_factors(record.knobs[name], 2)[0] for name in REDUCTION_KNOBS]
+        reduction = [_factors(record.knobs[name], 2)[0] for name in template.sum_knobs]
+        reduction = reduction or [1, *convolution.weight[2:]]
     except (UsageError, ValueError, TypeError) as error:
         raise UnmodelledError(f"its arguments and knobs are not understood: {error}") from None
     tiling = Tiling((Split(), *splits), tuple(reduction))
-    tuned = TunedConvolution(convolution, dtypes, is_depthwise, tiling)
+    tuned = TunedConvolution(convolution, dtypes, template, tiling)
     workload, tiles = tuned.workload, [*(split.tile for split in tiling.spatial), *reduction]
     # What old releases would allocate for these was not established.
     if any(t > workload.extents[n] or not workload.is_even(n, t) for n, t in enumerate(tiles)):
@@ -64,21 +74,21 @@ def read_convolution(record: Record) -> TunedConvolution:
 
 def may_be_swapped(record: Record, tuned: TunedConvolution) -> bool:
     """Before 0.6, TVM applies `tile_ry` to columns and `tile_rx` to rows. A log does not say."""
-    return record.version == "0.1" and not tuned.is_depthwise
+    return record.version == "0.1" and bool(tuned.template.sum_knobs)
 
 
 def _read_arguments(
-    arguments: list[Any], is_depthwise: bool
+    arguments: list[Any], template: Template
 ) -> tuple[Convolution, tuple[str, str, str]]:
     (_, data, data_type), (_, weight, weight_type), stride, padding, *rest, output_type = arguments
     dilation = rest.pop(0) if rest and not isinstance(rest[0], str) else 1
     dtypes = (data_type, weight_type, output_type or data_type)
     if rest not in ([], ["NCHW"]) or len(data) != 4 or not _ELEMENT_BYTES.keys() >= {*dtypes}:
         raise ValueError("it is not NCHW, or its types are unknown")
-    if is_depthwise:
+    groups = 1
+    if template.has_a_group_per_channel:
         channels, multiplier, *taps = weight
-        weight = [channels * int(multiplier), 1, *taps]
-    groups = data[1] if is_depthwise else 1
+        weight, groups = [channels * int(multiplier), 1, *taps], data[1]
     convolution = Convolution(
         data=data, weight=weight, stride=stride, padding=padding, dilation=dilation, groups=groups
     )

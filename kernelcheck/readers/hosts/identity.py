@@ -6,15 +6,11 @@ from typing import Any
 
 from kernelcheck.readers.binary import Region
 from kernelcheck.readers.hosts import coff, elf_tables, macho, pe
-from kernelcheck.vocabulary.hosts import ELF, MACH_O, PE, HostObject, Linkage, elf_processor
+from kernelcheck.vocabulary.hosts import ELF, MACH_O, PE, HostObject, Linkage
+from kernelcheck.vocabulary.processors import coff_processor, elf_processor, macho_processor
 
 # Hexagon, CUDA, Intel's graphics, AMD's and BPF: code that a host loads onto something else.
 _ELF_GUESTS = {164, 190, 205, 224, 247}
-_COFF_PROCESSORS = {
-    0x14C: "x86", 0x8664: "x86_64", 0xAA64: "aarch64", 0x1C0: "arm", 0x1C4: "arm",
-    0x5032: "riscv32", 0x5064: "riscv64",
-}  # fmt: skip
-_MACH_O_PROCESSORS = {7: "x86", 0x1000007: "x86_64", 12: "arm", 0x100000C: "aarch64"}
 _PE_DLL, _MH_OBJECT, _VER_FLG_WEAK = 0x2000, 1, 2
 _CLR_RUNTIME = b"mscoree.dll"
 
@@ -33,22 +29,17 @@ def identify_host_code(file: Region) -> tuple[HostObject, ...]:
         # A .NET assembly is marked x86, and runs on any processor.
         is_portable = machine == 0x14C and file.contains(_CLR_RUNTIME)
         return (
-            () if is_portable else (HostObject(_coff_processor(machine), PE, not flags & _PE_DLL),)
+            () if is_portable else (HostObject(coff_processor(machine), PE, not flags & _PE_DLL),)
         )
     if coff.is_object(head):
         (machine,) = file.unpack("<6xH" if head.startswith(b"\0\0") else "<H")
-        return (HostObject(_coff_processor(machine), PE, is_linked=False),)
+        return (HostObject(coff_processor(machine), PE, is_linked=False),)
     return ()
-
-
-def _coff_processor(machine: int) -> str:
-    return _COFF_PROCESSORS.get(machine, f"PE machine {machine:#x}")
 
 
 def _mach_o_object(file: Region) -> HostObject:
     cpu, kind = file.unpack("<4xI4xI")
-    processor = _MACH_O_PROCESSORS.get(cpu, f"Mach-O processor {cpu:#x}")
-    return HostObject(processor, MACH_O, is_linked=kind != _MH_OBJECT)
+    return HostObject(macho_processor(cpu), MACH_O, is_linked=kind != _MH_OBJECT)
 
 
 def _elf_object(file: Region) -> HostObject | None:
@@ -56,9 +47,7 @@ def _elf_object(file: Region) -> HostObject | None:
     (machine,) = file.unpack(f"{tables.byte_order}18xH")
     if machine in _ELF_GUESTS:
         return None
-    processor = elf_processor(machine, 32 * tables.word_class)
-    if processor == "ppc64" and tables.byte_order == "<":
-        processor = "ppc64le"
+    processor = elf_processor(machine, 32 * tables.word_class, tables.byte_order == "<")
     if tables.type == elf_tables.ET_REL:
         return HostObject(processor, ELF, is_linked=False)
 

@@ -3,13 +3,13 @@
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from kernelcheck.readers.binary import Region
 from kernelcheck.readers.hosts.formats import host_format
 from kernelcheck.readers.launches.signatures import PackedCall, argument_count, to_launch
 from kernelcheck.support.cache import Cache, key_of
-from kernelcheck.vocabulary.launches import Launch, Signature, Unfixed
+from kernelcheck.vocabulary.launches import Launch, Signature
 from kernelcheck.vocabulary.modules import Kernel, Module
 
 _SET_DEVICE = b"__tvm_set_device"
@@ -69,22 +69,10 @@ def _remembered_launches(
 ) -> _Launches:
     code = (chunk for host in hosts for part in host.code for chunk in part.chunks())
     key = key_of("launches", signatures, [host.file.size for host in hosts], contents=code)
-    if (stored := cache.load(key)) is not None:
-        return {name: [*map(_from_json, launches)] for name, launches in stored.items()}
-    found = _find_launches([host.file for host in hosts], signatures)
-    cache.store(key, {name: [*map(_to_json, launches)] for name, launches in found.items()})
+    if (found := cache.load(key, _Launches)) is None:
+        found = _find_launches([host.file for host in hosts], signatures)
+        cache.store(key, found)
     return found
-
-
-def _to_json(launch: Launch) -> list[int | str]:
-    return [size if isinstance(size, int) else size.name for size in launch.sizes]
-
-
-def _from_json(stored: list[Any]) -> Launch:
-    x, y, z, u, v, w, dynamic = (
-        size if isinstance(size, int) else Unfixed[size] for size in stored
-    )
-    return Launch((x, y, z), (u, v, w), dynamic)
 
 
 def _find_launches(hosts: Sequence[Region], signatures: dict[str, Signature]) -> _Launches:

@@ -15,8 +15,8 @@ from kernelcheck.readers.binary import DamagedError, Region
 from kernelcheck.readers.hosts.elf_tables import machine_of
 from kernelcheck.vocabulary.architecture import Architecture
 from kernelcheck.vocabulary.findings import Problem, Rule, Severity
+from kernelcheck.vocabulary.images import CodeKind, MachineCode
 from kernelcheck.vocabulary.launches import Extent
-from kernelcheck.vocabulary.modules import CodeKind, Image
 from kernelcheck.vocabulary.usage import Usage
 
 UNLINKED = Problem(
@@ -66,7 +66,7 @@ def is_cubin(head: bytes) -> bool:
     return machine_of(head) == _EM_CUDA
 
 
-def read_cubin(file: Region, is_to_be_judged: bool = True) -> Image:
+def read_cubin(file: Region, is_to_be_judged: bool = True) -> MachineCode:
     """To only list its kernels, their bounds, parameters and constants are left out."""
     data = file.read()
     if not is_cubin(data[:20]):
@@ -74,7 +74,7 @@ def read_cubin(file: Region, is_to_be_judged: bool = True) -> Image:
     word_class, elf_type = file.unpack("<4xB11xH")
     if word_class != _ELFCLASS64:
         architecture = Architecture(file.unpack("<36xB")[0])
-        return Image(CodeKind.CUBIN, architecture=architecture, caveat=_32_BIT)
+        return MachineCode(CodeKind.MACHINE_CODE, architecture=architecture, caveat=_32_BIT)
     try:
         cubin = _Cubin(data, is_to_be_judged)
         architecture = cubin.architecture()
@@ -85,8 +85,8 @@ def read_cubin(file: Region, is_to_be_judged: bool = True) -> Image:
     except (struct.error, LookupError, ValueError) as error:
         raise DamagedError("a table in the cubin points outside it") from error
     caveat = UNLINKED if usages and not is_linked else None
-    return Image(
-        CodeKind.CUBIN,
+    return MachineCode(
+        CodeKind.MACHINE_CODE,
         architecture=architecture,
         usages=usages,
         version=version,

@@ -8,11 +8,13 @@ from collections.abc import Callable, Iterator
 from functools import cache, partial
 from typing import NamedTuple
 
+from msgspec import structs
+
 from kernelcheck.readers.binary import DamagedError, Region
 from kernelcheck.readers.nvidia.cubin import read_cubin
 from kernelcheck.readers.unpack_limits import MAX_IMAGE_BYTES, UnpackLimitError
 from kernelcheck.vocabulary.architecture import Architecture
-from kernelcheck.vocabulary.modules import CodeKind, Image, Packed
+from kernelcheck.vocabulary.images import OPAQUE, CodeKind, Image, Packed
 
 MAGIC = bytes.fromhex("50ed55ba01001000")
 
@@ -20,7 +22,7 @@ _HEADER_BYTES = 16
 _ENTRY_LAYOUT = "<H2xIQI8xI8xQ8xQ"
 _ENTRY_BYTES = struct.calcsize(_ENTRY_LAYOUT)
 _ENTRY_VERSION = b"\x01\x01"
-_KINDS = {1: CodeKind.PTX, 2: CodeKind.CUBIN}
+_KINDS = {1: CodeKind.PTX, 2: CodeKind.MACHINE_CODE}
 _KIND_GROUP = 0x100
 _FLAG_LZ4, _FLAG_ZSTD = 0x2000, 0x8000
 _FLAG_A, _FLAG_F = 0x100000, 0x200000
@@ -78,21 +80,21 @@ def _group_images(group: _Entry, record: Region) -> Iterator[Image]:
 
 def _image(entry: _Entry, payload: Callable[[], Region], unpacked_bytes: int) -> Image:
     if entry.kind not in _KINDS:
-        return Image(CodeKind.OPAQUE)
+        return OPAQUE
     suffix = "a" if entry.flags & _FLAG_A else "f" if entry.flags & _FLAG_F else ""
     kind, architecture = _KINDS[entry.kind], Architecture(entry.sm_number, suffix)
 
     def unpack(is_to_be_judged: bool) -> Image:
-        if kind is CodeKind.CUBIN:
-            image = read_cubin(payload(), is_to_be_judged)
+        if kind is CodeKind.MACHINE_CODE:
+            image: Image = read_cubin(payload(), is_to_be_judged)
         else:
             from kernelcheck.readers.nvidia.ptx import read_ptx
 
             image = read_ptx(payload().text())
         # The driver goes by the entry, and only that records an `f`.
-        return image._replace(architecture=architecture)
+        return structs.replace(image, architecture=architecture)
 
-    return Image(kind, architecture=architecture, packed=Packed(unpack, unpacked_bytes))
+    return Packed(kind, architecture, unpack=unpack, unpacked_bytes=unpacked_bytes)
 
 
 def _payload(entry: _Entry, record: Region) -> Region:

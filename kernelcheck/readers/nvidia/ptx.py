@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from math import prod
 
 from kernelcheck.readers.binary import DamagedError
-from kernelcheck.readers.text.c_text import blank, closing_brace, without_comments, without_spans
+from kernelcheck.readers.c_text import blank, closing_brace, without_comments, without_spans
 from kernelcheck.vocabulary.architecture import Architecture
+from kernelcheck.vocabulary.images import CodeKind, Text
 from kernelcheck.vocabulary.launches import Extent
-from kernelcheck.vocabulary.modules import CodeKind, Image
 from kernelcheck.vocabulary.usage import SharedBuffer, Usage, padded_bytes
 
 _SPACE = r"(?:\s|//[^\n]*|/\*.*?\*/)*+"
@@ -44,7 +44,7 @@ def is_ptx(text: str) -> bool:
     return _HEADER.match(text) is not None
 
 
-def read_ptx(text: str) -> Image:
+def read_ptx(text: str) -> Text:
     code = without_comments(text)
     target = _TARGET.search(code)
     if target is None:
@@ -52,8 +52,8 @@ def read_ptx(text: str) -> Image:
     if code.count("{") > code.count("}") or ".entry" in code[max(map(code.rfind, ";}")) + 1 :]:
         raise DamagedError("its PTX stops in the middle of a function")
     version = _VERSION.search(code)
-    return Image(
-        CodeKind.PTX, text, Architecture.parse(target[1]), version=version[1] if version else None
+    return Text(
+        CodeKind.PTX, Architecture.parse(target[1]), version[1] if version else None, text=text
     )
 
 

@@ -5,11 +5,14 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
+from msgspec import structs
+
 from kernelcheck.readers.binary import DamagedError
+from kernelcheck.readers.c_text import with_plain_line_ends
 from kernelcheck.readers.input_file import File
 from kernelcheck.readers.scratch import Scratch
-from kernelcheck.readers.text.c_text import with_plain_line_ends
-from kernelcheck.vocabulary.modules import Module, Provenance
+from kernelcheck.vocabulary.images import Image, Provenance, Text
+from kernelcheck.vocabulary.modules import Module
 from kernelcheck.vocabulary.origins import Origin
 
 _QUOTED_INCLUDE = re.compile(r'^[ \t]*+#[ \t]*+include[ \t]*+"([^"\n]+)"', re.MULTILINE)
@@ -54,7 +57,7 @@ def mark_included(modules: dict[Origin, Module]) -> dict[Origin, Module]:
         for module in modules.values()
         for program in module.programs
         for image in program.images
-        if image.provenance is Provenance.USER
+        if isinstance(image, Text) and image.provenance is Provenance.USER
         for name in _QUOTED_INCLUDE.findall(image.text)
     }
     return {
@@ -64,10 +67,9 @@ def mark_included(modules: dict[Origin, Module]) -> dict[Origin, Module]:
 
 
 def _as_included(module: Module) -> Module:
-    programs = (
-        replace(each, images=(each.images[0]._replace(provenance=Provenance.INCLUDED),))
-        if each.images and each.images[0].provenance is Provenance.USER
-        else each
-        for each in module.programs
-    )
+    def marked(image: Image) -> Image:
+        is_users = isinstance(image, Text) and image.provenance is Provenance.USER
+        return structs.replace(image, provenance=Provenance.INCLUDED) if is_users else image
+
+    programs = (replace(each, images=tuple(map(marked, each.images))) for each in module.programs)
     return replace(module, programs=tuple(programs))

@@ -6,15 +6,15 @@ from dataclasses import dataclass
 from functools import partial
 
 from kernelcheck.readers import unread_parts
-from kernelcheck.readers.amd.code_object import is_code_object, read_code_object
+from kernelcheck.readers.api_readers import api_readers
 from kernelcheck.readers.binary import Cursor, DamagedError, Region
-from kernelcheck.readers.device_code import read_cuda_code
 from kernelcheck.readers.tvm.function_info import read_kernels
-from kernelcheck.vocabulary.modules import Api, CodeKind, Image, Kernel, Module, Program
+from kernelcheck.vocabulary.api_traits import traits_of
+from kernelcheck.vocabulary.apis import Api
+from kernelcheck.vocabulary.images import OPAQUE
+from kernelcheck.vocabulary.modules import Kernel, Module, Program
 
 _FORMAT_NAME = re.compile(r"[a-z0-9_.]{1,16}")
-_OPENCL_DELIMITER = re.compile(r"^// Function: (.*?)\r?$", re.MULTILINE)
-_OPENCL_PROTOTYPE = re.compile(r"^__kernel void \w+\([\w *,]*\);$", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -74,28 +74,24 @@ _strings_per_kernel = partial(_code_per_kernel, skip_code=Cursor.string)
 _shaders_per_kernel = partial(_code_per_kernel, skip_code=_skip_shader)
 
 
-@dataclass(frozen=True)
-class _Kind:
-    api: Api | None
-    forms: tuple[Callable[[Cursor, bool], Payload], ...] = (_one_code,)
+DEVICE_KINDS: dict[str, Api | None] = {
+    **dict.fromkeys(("opengl", "sdaccel", "aocl", "hexagon", "hex")),
+    **{kind: api for api in Api for kind in traits_of(api).tvm_modules},
+}
 
-
-DEVICE_KINDS = {
-    "cuda": _Kind(Api.CUDA),
-    "opencl": _Kind(Api.OPENCL, (_one_code, partial(_shaders_per_kernel, has_format=False))),
-    "hip": _Kind(Api.HIP),
-    "hsaco": _Kind(Api.HIP),
-    "vulkan": _Kind(Api.VULKAN, (_shaders_per_kernel, _strings_per_kernel)),
-    "metal": _Kind(Api.METAL, (_strings_per_kernel, _versioned_metal, _one_code)),
-    "webgpu": _Kind(Api.WEBGPU, (partial(_strings_per_kernel, has_format=False),)),
-    **dict.fromkeys(("opengl", "sdaccel", "aocl", "hexagon", "hex"), _Kind(None)),
+# Where TVM writes anything but one piece of code.
+_FORMS: dict[str, tuple[Callable[[Cursor, bool], Payload], ...]] = {
+    "opencl": (_one_code, partial(_shaders_per_kernel, has_format=False)),
+    "vulkan": (_shaders_per_kernel, _strings_per_kernel),
+    "metal": (_strings_per_kernel, _versioned_metal, _one_code),
+    "webgpu": (partial(_strings_per_kernel, has_format=False),),
 }
 
 
 def readings(kind: str, start: Cursor) -> Iterator[tuple[Payload, Cursor]]:
     """Each way in which the bytes parse, with the place where it ends."""
     for has_extra_tags in (True, False):
-        for form in DEVICE_KINDS[kind].forms:
+        for form in _FORMS.get(kind, (_one_code,)):
             cursor = start.copy()
             try:
                 payload = form(cursor, has_extra_tags)
@@ -105,7 +101,7 @@ def readings(kind: str, start: Cursor) -> Iterator[tuple[Payload, Cursor]]:
 
 
 def to_module(kind: str, payload: Payload) -> Module:
-    api = DEVICE_KINDS[kind].api
+    api = DEVICE_KINDS[kind]
     if not payload.kernels:
         return Module()
     if api is None:
@@ -113,28 +109,8 @@ def to_module(kind: str, payload: Payload) -> Module:
         return unread_parts.unsupported(
             f"its {kind} kernels are not measured: {names}", "test them on the device"
         )
-    if api is Api.CUDA and payload.code is not None:
-        return Module((Program(api, read_cuda_code(payload.code), payload.kernels),))
-    if api is Api.HIP and payload.code is not None and is_code_object(payload.code.peek(20)):
-        return Module((Program(api, (read_code_object(payload.code),), payload.kernels),))
-    if api is Api.OPENCL and payload.code is not None and payload.format_name == "cl":
-        return Module(opencl_programs(payload.code.text(), payload.kernels))
-    return Module((Program(api, (Image(CodeKind.OPAQUE),), payload.kernels),))
-
-
-def split_opencl_source(source: str) -> dict[str, str]:
-    """By kernel, as TVM's runtime does from 0.8. Empty for older source, which is one program."""
-    _, *names_and_parts = _OPENCL_DELIMITER.split(source)
-    # From 0.15 every part declares every kernel, so that the text grows as their number squared.
-    parts = (_OPENCL_PROTOTYPE.sub("", part) for part in names_and_parts[1::2])
-    return dict(zip(names_and_parts[::2], parts, strict=True))
-
-
-def opencl_programs(source: str, kernels: tuple[Kernel, ...]) -> tuple[Program, ...]:
-    parts = split_opencl_source(source)
-    if not parts:
-        return (Program(Api.OPENCL, (Image(CodeKind.OPENCL_SOURCE, source),), kernels),)
-    return tuple(
-        Program(Api.OPENCL, (Image(CodeKind.OPENCL_SOURCE, parts.get(kernel.name, "")),), (kernel,))
-        for kernel in kernels
+    read = api_readers()[api].tvm_code
+    programs = (
+        () if payload.code is None else read(payload.code, payload.format_name, payload.kernels)
     )
+    return Module(programs or (Program(api, (OPAQUE,), payload.kernels),))

@@ -17,9 +17,10 @@ from kernelcheck.retuning.targets import api_in_common, choose_target
 from kernelcheck.retuning.worker_messages import GeneratedCode, Recovered, TunedWorkload
 from kernelcheck.support.files import staged_folder
 from kernelcheck.tilings.workloads import Tiling
+from kernelcheck.vocabulary.apis import Api
 from kernelcheck.vocabulary.errors import InputError, RepairError
 from kernelcheck.vocabulary.findings import Finding, Problem, Rule, Severity
-from kernelcheck.vocabulary.modules import Api, Module
+from kernelcheck.vocabulary.modules import Module
 from kernelcheck.vocabulary.repairs import Proof, RetuneReport
 
 _CPU_KINDS = ("llvm", "c", "hexagon")
@@ -102,8 +103,8 @@ def _settle(rivals: _Rivals, repairer: Repairer) -> RepairOutcome:
 def _with_a_new_record(rivals: _Rivals, failure: Failure, repairer: Repairer) -> RepairOutcome:
     tvm, workload = repairer.judge.workers.tvm, rivals.workload
     chosen, timing = repairer.best(failure.recovered)
-    assert chosen.spread
-    line = tvm.record(workload, rivals.records[0].line, chosen.tiling, chosen.spread)
+    assert chosen.recipe
+    line = tvm.record(workload, rivals.records[0].line, chosen.recipe)
     # What is proved is what TVM makes of the line.
     proof = repairer.prover.prove(tvm.apply_record(workload, line), workload.plain_ir)
     return RepairOutcome(repair=repair_of(failure, chosen, proof, timing), text=line)

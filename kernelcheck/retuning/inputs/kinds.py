@@ -2,17 +2,17 @@
 
 import json
 import sys
-from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from kernelcheck.readers.archives.streams import compression_of
 from kernelcheck.readers.autotvm.records import Log, is_log, read_log
 from kernelcheck.readers.binary import DamagedError, Region
 from kernelcheck.readers.meta_schedule import Database, database_folder, read_database
 from kernelcheck.retuning.request import SCRIPT_SUFFIX
+from kernelcheck.retuning.tvm_versions import describe_other_release, tvm_version_of
 from kernelcheck.retuning.worker_messages import OnnxModel, SavedIr, Script, Source
-from kernelcheck.support.files import decode_text
+from kernelcheck.support.files import decode_text, is_text
 from kernelcheck.tilings.convolutions import Convolution
 from kernelcheck.vocabulary.errors import InputError, UsageError
 
@@ -41,13 +41,13 @@ def read_source(path: Path) -> Given:
             head = stream.peek(_HEAD_BYTES)[:_HEAD_BYTES]
             if head.startswith(_ONNX_VERSION_FIELD):
                 return OnnxModel(str(path.absolute()), {})  # A worker may be in another folder.
-            if "\0" in decode_text(head) or compression_of(Region.of(head)):
+            if not is_text(head) or compression_of(Region.of(head)):
                 return BuiltModule(path)
             # A log's comments are written out again as they were, whatever their encoding.
             return _read_text(path, decode_text(stream.read(), errors="surrogateescape"))
     except OSError as error:
         raise InputError(f"{path}: {error.strerror or error}") from error
-    except DamagedError as error:
+    except (DamagedError, UnicodeDecodeError) as error:
         raise InputError(f"{path}: {error}") from error
 
 
@@ -79,20 +79,6 @@ def _saved_ir(path: Path, text: str) -> SavedIr:
     if "root_index" not in document:
         raise InputError(f"{path}: is a graph, or the IR of a TVM before 0.27; {_HELP}")
     return SavedIr(text)
-
-
-def tvm_version_of(document: Mapping[str, Any]) -> str | None:
-    """Of the release that saved some IR. Older ones keep it under `attrs`."""
-    notes = document.get("metadata") or document.get("attrs")
-    version = notes.get("tvm_version") if isinstance(notes, dict) else None
-    return version[:40] if isinstance(version, str) else None
-
-
-def describe_other_release(theirs: str, ours: str) -> str:
-    return (
-        f"it is IR that TVM {theirs} saved, which TVM {ours} does not read; save it again with "
-        f"{ours}, or give retune its ONNX model, its tuning log or the built module"
-    )
 
 
 def in_memory(given: object) -> Given:

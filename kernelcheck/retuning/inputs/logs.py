@@ -19,13 +19,14 @@ from kernelcheck.retuning.runs import repairer_for, report_of, started
 from kernelcheck.retuning.shipping.rescan import rescan
 from kernelcheck.retuning.targets import choose_target
 from kernelcheck.retuning.workers import Workers
-from kernelcheck.rules.images import api_for_tiling
+from kernelcheck.rules.catalogue.kernel_image import api_for_tiling
 from kernelcheck.support.files import staged
 from kernelcheck.tilings.convolutions import Convolution
-from kernelcheck.vocabulary.devices import Device, Extensions, OpenclLimits
+from kernelcheck.vocabulary.apis import Api
+from kernelcheck.vocabulary.devices import Device
 from kernelcheck.vocabulary.errors import InputError
 from kernelcheck.vocabulary.findings import Finding, is_fault, is_risk
-from kernelcheck.vocabulary.modules import Api
+from kernelcheck.vocabulary.limits import OpenclLimits
 from kernelcheck.vocabulary.repairs import RetuneReport
 
 _BUILT_FOR = (Api.OPENCL, Api.CUDA)
@@ -129,17 +130,19 @@ def _repairer(record: Record, request: RetuneRequest, workers: Workers) -> Repai
 
 
 def _with_an_api_to_build_for(device: Device) -> Device:
-    """One with only HIP is stood in for, so that candidates can be generated and proved."""
-    if device.apis != [Api.HIP] or device.hip is None:
+    """One with only another is stood in for, so that candidates can be generated and proved."""
+    if not device.apis or any(api in _BUILT_FOR for api in device.apis):
         return device
+    own = device.limits_by_api[device.apis[0]]
     limits = OpenclLimits(
-        shared_bytes_per_block=device.hip.shared_bytes_per_block,
-        max_threads_per_block=device.hip.max_threads_per_block,
-        max_block=device.hip.max_block,
+        shared_bytes_per_block=own.shared_bytes_per_block,
+        max_threads_per_block=own.max_threads_per_block,
+        max_block=own.max_block,
         parameter_bytes=sys.maxsize,  # A log is not judged by these two.
-        extensions=Extensions(present=frozenset({"cl_khr_fp16"})),
+        extension_flags={"cl_khr_fp16": True},
     )
-    return replace(device, opencl=limits, absent_apis=frozenset())
+    with_opencl = {**device.limits_by_api, Api.OPENCL: limits}
+    return replace(device, limits_by_api=with_opencl, absent_apis=frozenset())
 
 
 def _rewritten(

@@ -5,8 +5,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.metadata import version
 
-import msgspec
-
 from kernelcheck.readers.meta_schedule import Database
 from kernelcheck.retuning.batch import blamed_on, terms_of
 from kernelcheck.retuning.inputs.modules import prepare, repair, repair_as_ir
@@ -34,20 +32,18 @@ def retune_model(
             digest = workers.tvm.model_digest(model)
         key = key_of(terms_of(repairer), model, database, digest, version("onnx"))
         objects_key = key_of(key, shipping and shipping.terms)
-        if shipping and (stored := cache.load_bytes(objects_key)):
-            return shipping.write(msgspec.msgpack.decode(stored, type=Unlinked))
+        if shipping and (stored := cache.load(objects_key, Unlinked)):
+            return shipping.write(stored)
 
         with _naming_the_operator(model, target, workers):
-            if stored := cache.load_bytes(key):
-                prepared = msgspec.msgpack.decode(stored, type=Prepared)
-            else:
+            if (prepared := cache.load(key, Prepared)) is None:
                 prepared = prepare(model, request, database, workers)
-                cache.store_bytes(key, msgspec.msgpack.encode(prepared))
+                cache.store(key, prepared)
             if shipping is None:
                 return repair_as_ir(prepared, request, repairer)
             report, changed = repair(prepared, request, repairer)
             unlinked = shipping.build(prepared.ir, changed, report, workers)
-        cache.store_bytes(objects_key, msgspec.msgpack.encode(unlinked))
+        cache.store(objects_key, unlinked)
         cache.remove(key)  # Both hold the weights.
         return shipping.write(unlinked)
 
@@ -63,8 +59,8 @@ def _naming_the_operator(model: OnnxModel, target: BuildTarget, workers: Workers
         if not (operator := _first_unbuildable(model, target, workers)):
             raise
         raise type(error)(
-            f"TVM cannot build {operator} for {target.api.label}; take it out of the model, and "
-            f"do that step on the CPU\n{error}"
+            f"TVM cannot build {operator} for {target.api.label}, as it stands in this model; take "
+            f"it out, or what gives it a shape that is not known, and do that on the CPU ({error})"
         ) from error
 
 

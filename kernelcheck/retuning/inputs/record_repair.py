@@ -17,18 +17,19 @@ from kernelcheck.retuning.request import RetuneRequest
 from kernelcheck.retuning.search.annealing import smallest
 from kernelcheck.retuning.search.candidates import Candidate, Proposer
 from kernelcheck.retuning.search.tiling_space import Space
-from kernelcheck.retuning.worker_messages import Recovered, Spread
-from kernelcheck.rules.images import api_for_tiling
+from kernelcheck.retuning.worker_messages import Recipe, Recovered
+from kernelcheck.rules.catalogue.kernel_image import api_for_tiling
 from kernelcheck.scanning.pipeline import scan_modules
 from kernelcheck.scanning.request import ScanRequest
 from kernelcheck.tilings.workloads import Tiling
+from kernelcheck.vocabulary.apis import Api
 from kernelcheck.vocabulary.errors import RepairError
-from kernelcheck.vocabulary.modules import Api, Module
+from kernelcheck.vocabulary.modules import Module
 from kernelcheck.vocabulary.origins import Origin
+from kernelcheck.vocabulary.repairs import Strategy
 from kernelcheck.vocabulary.scans import ScanReport
 
 _BATCH_AXIS, _REDUCTION_AXES = 0, (4, 5, 6)
-_NOTHING_TO_SPREAD = Spread(1, 1)
 
 
 def api_of(record: Record, request: RetuneRequest) -> Api:
@@ -50,7 +51,7 @@ class TemplateRepairer:
     def replace_with(self, failed: Record, survivor: Record) -> RepairOutcome:
         failure, tiling = self._failure(failed), read_convolution(survivor).tiling
         plain_ir = failure.recovered.plain_ir
-        ir = self.repairer.judge.workers.tvm.schedule(plain_ir, tiling, _NOTHING_TO_SPREAD)
+        ir = self.repairer.judge.workers.tvm.schedule(plain_ir, Recipe(Strategy.TILED, tiling))
         chosen = Candidate(tiling, Build(ir, scan_records([survivor], self.request)))
         return RepairOutcome(
             repair=repair_of(failure, chosen, self.repairer.prover.prove(ir, plain_ir))
@@ -101,13 +102,13 @@ class TemplateRepairer:
 
 def _least(tuned: TunedConvolution) -> Tiling:
     least = smallest(tuned.workload)
-    return least._replace(reduction=tuned.tiling.reduction) if tuned.is_depthwise else least
+    return least if tuned.template.sum_knobs else least._replace(reduction=tuned.tiling.reduction)
 
 
 def _starts(record: Record, tuned: TunedConvolution) -> Iterator[tuple[tuple[int, ...], Tiling]]:
     """Each search's fixed axes, and its first tiling."""
     if not may_be_swapped(record, tuned):
-        yield _REDUCTION_AXES * tuned.is_depthwise, tuned.tiling
+        yield () if tuned.template.sum_knobs else _REDUCTION_AXES, tuned.tiling
         return
     # With the two knobs equal, every release builds the same kernel.
     channels, rows, columns = tuned.tiling.reduction

@@ -5,16 +5,16 @@ import json
 
 from kernelcheck.readers.autotvm.records import Record, parse_record
 from kernelcheck.readers.autotvm.templates import (
-    DEPTHWISE_TASK,
-    DIRECT_TASK,
+    DEPTHWISE,
+    DIRECT,
     OUTPUT_KNOBS,
     REDUCTION_KNOBS,
     read_convolution,
 )
 from kernelcheck.tilings.convolutions import Convolution, geometry_of
 from kernelcheck.tilings.workloads import Tiling, block_counts, round_counts
+from kernelcheck.vocabulary.apis import Api
 from kernelcheck.vocabulary.errors import UsageError
-from kernelcheck.vocabulary.modules import Api
 from kernelcheck.vocabulary.repairs import UNMEASURED_SECONDS
 
 _RESULT = [[UNMEASURED_SECONDS], 0, 0.0, 0.0]
@@ -45,13 +45,13 @@ def with_tiling(record: Record, tiling: Tiling) -> str:
 def untiled_record(convolution: Convolution, api: Api) -> Record:
     """With the arguments that Relay gives the template, in version 0.2."""
     shape, dtype = geometry_of(convolution), convolution.dtype
-    is_depthwise = shape.groups == shape.inputs > 1
+    template = DEPTHWISE if shape.groups == shape.inputs > 1 else DIRECT
     is_nchw = len(shape.windows) == 2 and not shape.has_channels_last
-    if not is_nchw or convolution.transposed or not (is_depthwise or shape.groups == 1):
+    if not is_nchw or convolution.transposed or shape.groups not in (1, shape.inputs):
         raise UsageError("an AutoTVM record is only for a direct or depthwise conv2d in NCHW")
     rows, columns = shape.windows
     weight = [*map(int, convolution.weight)]
-    if is_depthwise:
+    if template.has_a_group_per_channel:
         weight[:2] = shape.inputs, shape.outputs // shape.inputs
     arguments = [
         ["TENSOR", [*map(int, convolution.data)], dtype],
@@ -63,14 +63,12 @@ def untiled_record(convolution: Convolution, api: Api) -> Record:
     ]
     knobs = [
         *([name, "sp", [-1, 1, 1, 1]] for name in OUTPUT_KNOBS),
-        *([name, "sp", [-1, 1]] for name in REDUCTION_KNOBS if not is_depthwise),
-        # The middle one of each template's choices.
-        ["auto_unroll_max_step", "ot", 256 if is_depthwise else 512],
+        *([name, "sp", [-1, 1]] for name in template.sum_knobs),
+        ["auto_unroll_max_step", "ot", template.unroll_steps],
         ["unroll_explicit", "ot", 0],
     ]
-    task = DEPTHWISE_TASK if is_depthwise else DIRECT_TASK
     document = {
-        "input": [f"{api} -keys={api},gpu", task, arguments, {}],
+        "input": [f"{api} -keys={api},gpu", template.tasks[0], arguments, {}],
         "config": {"index": _NO_INDEX, "code_hash": None, "entity": knobs},
         "result": _RESULT,
         "version": 0.2,

@@ -1,5 +1,6 @@
 """Build IR with TVM, and note the launches that its host code makes."""
 
+import re
 from collections.abc import Iterator
 from math import prod
 from typing import Any
@@ -11,9 +12,10 @@ from kernelcheck.readers.launches.signatures import sized_tags, to_launch
 from kernelcheck.retuning.ir.host_loops import PIPELINE, launches_in
 from kernelcheck.retuning.ir.nodes import Node, constant, find_all, is_buffer, substitute, variables
 from kernelcheck.retuning.worker_messages import BuildTarget, GeneratedCode, HostCall, Tensor
+from kernelcheck.vocabulary.apis import Api
 from kernelcheck.vocabulary.hosts import parse_host
 from kernelcheck.vocabulary.launches import Signature, Size, Unfixed
-from kernelcheck.vocabulary.modules import Api
+from kernelcheck.vocabulary.processors import PROCESSORS
 
 
 def primitive_functions(module: Node) -> dict[str, Node]:
@@ -51,15 +53,12 @@ def tvm_target(module: Node, wanted: BuildTarget) -> Node:
 
 
 def _llvm_host(triple: str) -> dict[str, object]:
-    """TVM does not take the calling convention from the triple, and a linker insists on it."""
-    abis: dict[str, dict[str, object]] = {
-        "arm": {"mfloat-abi": "hard", "mattr": ["+vfp3d16"]}
-        if triple.endswith("hf")
-        else {"mfloat-abi": "soft"},
-        "riscv64": {"mabi": "lp64d", "mattr": ["+m", "+a", "+f", "+d", "+c"]},
-        "riscv32": {"mabi": "ilp32d", "mattr": ["+m", "+a", "+f", "+d", "+c"]},
-    }
-    return {"kind": "llvm", "mtriple": triple, **abis.get(parse_host(triple).processor, {})}
+    processor = PROCESSORS[parse_host(triple).processor]
+    is_hard_float = processor.name == "arm" and triple.endswith("hf")
+    abi = {"mfloat-abi": "hard", "mattr": ["+vfp3d16"]} if is_hard_float else processor.llvm_options
+    # With no vendor, LLVM takes "linux" for one, and then knows neither Android nor Arm's ABI.
+    whole = re.sub(r"^(\w+)-linux-", r"\1-unknown-linux-", triple)
+    return {"kind": "llvm", "mtriple": whole, **abi}
 
 
 def retargeted(module: Node, target: Node) -> Node:

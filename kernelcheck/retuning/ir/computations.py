@@ -6,9 +6,8 @@ from collections.abc import Callable, Sequence
 from tvm import te, tirx
 
 from kernelcheck.retuning.ir.nodes import Node
-from kernelcheck.retuning.patching.recovery.identifying import Computation
 from kernelcheck.tilings.epilogues import Leaf, Parameter, Total, evaluate
-from kernelcheck.tilings.products import Product
+from kernelcheck.tilings.products import Computation, Product
 
 _OPERATORS: dict[str, Callable[..., Node]] = {
     "+": operator.add, "-": operator.sub, "*": operator.mul, "/": tirx.div, "negate": operator.neg,

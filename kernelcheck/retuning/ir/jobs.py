@@ -23,27 +23,28 @@ from kernelcheck.retuning.ir import (
     preparing,
 )
 from kernelcheck.retuning.ir.nodes import IrregularError, Node
-from kernelcheck.retuning.ir.schedules.direct import scheduled
+from kernelcheck.retuning.ir.schedules.templates import scheduled
 from kernelcheck.retuning.ir.stages import binds_threads
 from kernelcheck.retuning.ir.unschedule import unschedule
-from kernelcheck.retuning.patching.recovery.identifying import Computation
 from kernelcheck.retuning.worker_messages import (
     BuildTarget,
     Exported,
     GeneratedCode,
     OnnxModel,
     Prepared,
+    Recipe,
     Recovered,
     Sample,
     Source,
-    Spread,
     TunedWorkload,
 )
 from kernelcheck.support.worker import summarise
 from kernelcheck.tilings.convolutions import Convolution
+from kernelcheck.tilings.products import Computation
 from kernelcheck.tilings.workloads import Tiling
+from kernelcheck.vocabulary.apis import Api
 from kernelcheck.vocabulary.errors import RepairError
-from kernelcheck.vocabulary.modules import Api
+from kernelcheck.vocabulary.repairs import Strategy
 
 # Where a CUDA driver is present TVM would compile at once, and so refuse the very kernels that are
 # to be measured. This makes it keep source on every machine.
@@ -105,7 +106,7 @@ class Jobs:
         module = preparing.with_names_fit_for_c(module)
         schedules = {
             each.name: Jobs.default_schedule(each.ir, target)
-            or Jobs.schedule(Jobs.recover(each.ir).plain_ir, None, Spread(1, 1))
+            or Jobs.schedule(Jobs.recover(each.ir).plain_ir, Recipe(Strategy.GENERIC))
             for each in preparing.gpu_functions(module)
             if not each.is_scheduled
         }
@@ -146,9 +147,9 @@ class Jobs:
         return Recovered(_save(plain), workload, tiling)
 
     @staticmethod
-    def schedule(plain_ir: str, tiling: Tiling | None, spread: Spread) -> str:
+    def schedule(plain_ir: str, recipe: Recipe) -> str:
         try:
-            function = scheduled(_load(plain_ir), tiling, spread).mod["main"]
+            function = scheduled(_load(plain_ir), recipe).mod["main"]
         except s_tir.ScheduleError as error:
             cause = str(error).rpartition("Error message:")[2].strip().splitlines()[0]
             raise RepairError(f"TVM cannot schedule its stages: {cause}") from None
@@ -159,7 +160,7 @@ class Jobs:
     def generate_patch(computation: Computation, tiling: Tiling) -> GeneratedCode:
         """Its loops are rolled, since the source has to fit where the old was."""
         plain = computations.plain_function(computation)
-        function = scheduled(plain, tiling, Spread(1, 1), unrolls=False).mod["main"]
+        function = scheduled(plain, Recipe(Strategy.TILED, tiling, unrolls=False)).mod["main"]
         return building.build(loading.as_module(function), BuildTarget(Api.OPENCL))[1]
 
     @staticmethod
@@ -175,8 +176,8 @@ class Jobs:
         return databases.best_functions(workloads, lines)
 
     @staticmethod
-    def record(workload: TunedWorkload, old: str, tiling: Tiling | None, spread: Spread) -> str:
-        schedule = scheduled(_load(workload.plain_ir), tiling, spread)
+    def record(workload: TunedWorkload, old: str, recipe: Recipe) -> str:
+        schedule = scheduled(_load(workload.plain_ir), recipe)
         return databases.record_of(schedule, workload, old)
 
     @staticmethod

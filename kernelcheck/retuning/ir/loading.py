@@ -12,9 +12,9 @@ from tvm import tirx
 from tvm.script import ir, relax
 from tvm.script import tirx as script_tirx
 
-from kernelcheck.retuning.inputs.kinds import describe_other_release, tvm_version_of
 from kernelcheck.retuning.ir.convolution import plain_convolution
 from kernelcheck.retuning.ir.nodes import Node
+from kernelcheck.retuning.tvm_versions import describe_other_release, tvm_version_of
 from kernelcheck.retuning.worker_messages import OnnxModel, SavedIr, Script, Source
 from kernelcheck.support.worker import WorkerError, summarise
 from kernelcheck.tilings.convolutions import Convolution

@@ -14,7 +14,7 @@ from kernelcheck.retuning.ir.nodes import Node, find_all, substitute, variables
 from kernelcheck.retuning.ir.stages import binds_threads, written_buffers
 from kernelcheck.retuning.worker_messages import BuildTarget, Function
 from kernelcheck.support.worker import WorkerError
-from kernelcheck.vocabulary.modules import Api
+from kernelcheck.vocabulary.apis import Api
 
 _UNFIT_FOR_C = re.compile(r"[^\w.]|^(?=\d)", re.ASCII)  # TVM itself replaces dots.
 

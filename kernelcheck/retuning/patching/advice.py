@@ -5,10 +5,9 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from kernelcheck.readers.tvm.arguments import Argument
-from kernelcheck.retuning.patching.recovery.identifying import Computation
 from kernelcheck.tilings.convolutions import DTYPES
 from kernelcheck.tilings.epilogues import OPERATORS, Leaf, Parameter, Step, Tail, Total, evaluate
-from kernelcheck.tilings.products import Product, Shape, possible_roles, products_of
+from kernelcheck.tilings.products import Computation, Product, Shape, possible_roles, products_of
 from kernelcheck.vocabulary.findings import as_argument
 from kernelcheck.vocabulary.launches import describe_sizes
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from kernelcheck.retuning.batch import Task, settle_all
 from kernelcheck.retuning.judging import faults
-from kernelcheck.retuning.patching import containers
+from kernelcheck.retuning.patching import edits
 from kernelcheck.retuning.patching.kernels import Patcher
 from kernelcheck.retuning.repairer import RepairOutcome
 from kernelcheck.retuning.request import RetuneRequest
@@ -19,9 +19,9 @@ from kernelcheck.scanning.patchable import FailingKernel, failing_kernels, host_
 from kernelcheck.scanning.pipeline import scan_modules
 from kernelcheck.scanning.request import ScanRequest
 from kernelcheck.support.files import staged
+from kernelcheck.vocabulary.apis import Api
 from kernelcheck.vocabulary.errors import InputError, RepairError
 from kernelcheck.vocabulary.findings import as_argument
-from kernelcheck.vocabulary.modules import Api
 from kernelcheck.vocabulary.repairs import RetuneReport
 
 
@@ -41,11 +41,12 @@ def retune_built(path: Path, request: RetuneRequest, output: Path) -> RetuneRepo
         ) from None
     pairs = zip(failing, outcomes, strict=True)
     replacements = {k.definition.encode(): (o.text or "").encode() for k, o in pairs}
+    changes = edits.replacing(path, replacements) if replacements else set()
     with staged(output) as draft:
-        draft.write_bytes(containers.patched(path.read_bytes(), replacements))
+        draft.write_bytes(edits.rewritten(path.read_bytes(), changes))
         shutil.copymode(path, draft)
         if replacements:
-            containers.check_whole(draft)
+            edits.check_whole(draft)
         after = rescan(draft, request, hosts)
     repaired = {each.kernel.name for each in failing}
     return RetuneReport(

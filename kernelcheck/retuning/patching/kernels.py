@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from kernelcheck.retuning.judging import check_checked, faults
 from kernelcheck.retuning.patching import advice, replacement_source
 from kernelcheck.retuning.patching.recovery import originals
-from kernelcheck.retuning.patching.recovery.identifying import Computation
 from kernelcheck.retuning.patching.tilings import tilings_for
 from kernelcheck.retuning.repairer import Repairer, RepairOutcome
 from kernelcheck.retuning.schedule_summary import describe, splits_of
@@ -14,9 +13,12 @@ from kernelcheck.retuning.search.cost import gpu_of
 from kernelcheck.retuning.search.tightest_limits import budget_of
 from kernelcheck.scanning.patchable import FailingKernel
 from kernelcheck.support.worker import WorkerError
+from kernelcheck.tilings.products import Computation
 from kernelcheck.tilings.workloads import Tiling, shared_bytes
+from kernelcheck.vocabulary.apis import Api
 from kernelcheck.vocabulary.errors import RepairError
-from kernelcheck.vocabulary.modules import Api, Module, Program
+from kernelcheck.vocabulary.images import CodeKind, Text
+from kernelcheck.vocabulary.modules import Module, Program
 from kernelcheck.vocabulary.repairs import Repair, Strategy
 from kernelcheck.vocabulary.scans import ScanReport
 
@@ -106,8 +108,7 @@ class Patcher:
         )
 
     def _scan(self, failing: FailingKernel, definition: str) -> ScanReport:
-        image = failing.program.images[0]
-        changed = image._replace(text=image.text.replace(failing.definition, definition))
+        changed = Text(CodeKind.SOURCE, text=failing.source.replace(failing.definition, definition))
         program = Program(Api.OPENCL, (changed,), (failing.kernel,))
         return self.repairer.judge.scan_module(Module((program,)))
 

@@ -25,9 +25,9 @@ from kernelcheck.retuning.worker_messages import BuildTarget, Sample, Tensor
 from kernelcheck.retuning.workers import Workers
 from kernelcheck.support.threads import thread_map
 from kernelcheck.support.worker import WorkerError
+from kernelcheck.vocabulary.apis import Api
 from kernelcheck.vocabulary.driver_replies import RunningDevice
 from kernelcheck.vocabulary.errors import RepairError
-from kernelcheck.vocabulary.modules import Api
 from kernelcheck.vocabulary.repairs import Proof
 
 # Summing in another order moves a float32 result by about 1e-6 of the largest output. One term

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from kernelcheck.readers.tvm.device_modules import split_opencl_source
+from kernelcheck.apis.opencl import split_opencl_source
 from kernelcheck.retuning.worker_messages import GeneratedCode, Tensor
 from kernelcheck.support.worker import WorkerError
 from kernelcheck.vocabulary.errors import RepairError

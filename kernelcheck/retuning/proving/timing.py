@@ -17,9 +17,9 @@ from kernelcheck.retuning.proving.samples import (
 from kernelcheck.retuning.worker_messages import BuildTarget
 from kernelcheck.retuning.workers import Workers
 from kernelcheck.support.worker import WorkerError
+from kernelcheck.vocabulary.apis import Api
 from kernelcheck.vocabulary.devices import Device
 from kernelcheck.vocabulary.errors import RepairError, UsageError
-from kernelcheck.vocabulary.modules import Api
 from kernelcheck.vocabulary.releases import version_numbers
 from kernelcheck.vocabulary.repairs import Timing
 
@@ -65,8 +65,8 @@ class Stopwatch:
         number, calls = self.device.local_numbers[self.target.api], kernel_calls(code)
         if self.target.api is Api.OPENCL:
             return self.workers.opencl.time(number, calls, arrays)
-        if not (architecture and self.device.cuda_version):
+        if not (architecture and self.device.platform.cuda_version):
             raise UnfitError("its driver did not give its architecture and version")
-        major = version_numbers(self.device.cuda_version)[0]
+        major = version_numbers(self.device.platform.cuda_version)[0]
         cubin = cubin_of(code.source, architecture, major, self.workers.session)
         return self.workers.with_a_driver(time_cubin)(number, cubin, calls, arrays)

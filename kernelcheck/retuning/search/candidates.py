@@ -8,10 +8,11 @@ from kernelcheck.retuning.search.annealing import best_tilings
 from kernelcheck.retuning.search.cost import gpu_of
 from kernelcheck.retuning.search.tightest_limits import Budget, budget_of
 from kernelcheck.retuning.search.tiling_space import Space
-from kernelcheck.retuning.worker_messages import Recovered, Spread
+from kernelcheck.retuning.worker_messages import Recipe, Recovered, Spread
 from kernelcheck.tilings.workloads import Tiling
-from kernelcheck.vocabulary.devices import Limits
 from kernelcheck.vocabulary.errors import RepairError
+from kernelcheck.vocabulary.limits import Limits
+from kernelcheck.vocabulary.repairs import Strategy
 
 _SEARCHES = 5
 _SEARCHES_THAT_SHUN_SPILLS = 2
@@ -23,7 +24,7 @@ class Candidate:
     tiling: Tiling | None
     """None for the generic schedule."""
     build: Build
-    spread: Spread | None = None
+    recipe: Recipe | None = None
     """None for a schedule that came with the input."""
 
 
@@ -71,20 +72,22 @@ class Proposer:
         gpus = [gpu_of(device, judge.target.api) for device in judge.devices]
         search = judge.workers.beside_tvm(best_tilings)
         for tiling in search(space, budget, gpus, recovered.tiling, self.seed, count):
+            recipe = Recipe(Strategy.TILED, tiling, spread_for(budget))
             try:
-                ir = judge.workers.tvm.schedule(recovered.plain_ir, tiling, spread_for(budget))
+                ir = judge.workers.tvm.schedule(recovered.plain_ir, recipe)
             except RepairError:  # TVM refuses this tiling of these stages.
                 continue
             build = judge.build(ir)
             check_repairable(build.obstacles)
-            yield Candidate(tiling, build, spread_for(budget))
+            yield Candidate(tiling, build, recipe)
 
     def _generic(self, plain_ir: str) -> Candidate:
         spread = spread_for(budget_of(self.judge.limits))
         while True:
-            build = self.judge.build(self.judge.workers.tvm.schedule(plain_ir, None, spread))
+            recipe = Recipe(Strategy.GENERIC, spread=spread)
+            build = self.judge.build(self.judge.workers.tvm.schedule(plain_ir, recipe))
             if not build.obstacles:
-                return Candidate(None, build, spread)
+                return Candidate(None, build, recipe)
             check_repairable(build.obstacles)
             if spread.threads == 1:
                 finding = build.obstacles[0]

@@ -22,8 +22,8 @@ from kernelcheck.tilings.workloads import (
     round_counts,
     shared_bytes,
 )
+from kernelcheck.vocabulary.apis import Api
 from kernelcheck.vocabulary.devices import Device
-from kernelcheck.vocabulary.modules import Api
 
 _INSTRUCTIONS_PER_CYCLE = 4
 _GLOBAL_BYTES_PER_CYCLE = 16

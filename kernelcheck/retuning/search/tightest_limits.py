@@ -7,9 +7,9 @@ from math import log
 
 from kernelcheck.rules.occupancy import WARP_THREADS
 from kernelcheck.tilings.workloads import Tiling, Workload, grid, shared_bytes
-from kernelcheck.vocabulary.devices import LARGE_WORK_GROUP, Limits, OpenclLimits
 from kernelcheck.vocabulary.findings import Finding, Rule, is_of_shared_memory
 from kernelcheck.vocabulary.launches import Extent
+from kernelcheck.vocabulary.limits import LARGE_WORK_GROUP, Limits, OpenclLimits
 
 _ANY = sys.maxsize
 # Where a profile lacks a limit the search keeps low, and the scan still reports the gap.

@@ -12,7 +12,7 @@ from kernelcheck.compilers.cuda.loadable import (
 )
 from kernelcheck.compilers.cuda.toolkits import no_compiler
 from kernelcheck.compilers.session import Session
-from kernelcheck.devices.database import find_devices
+from kernelcheck.devices.lookup import find_devices
 from kernelcheck.devices.releases import cuda_releases, jetpack_releases
 from kernelcheck.support.threads import thread_map
 from kernelcheck.vocabulary.architecture import Architecture
@@ -105,8 +105,8 @@ def _target(device: Device, session: Session) -> _Target:
         (problem,) = no_compiler("NVRTC and ptxas", architecture).problems
         raise UsageError(f"cannot tell what fits: {problem.reason}; {problem.remedy}")
     toolchain = toolchains[0]
-    if device.cuda_version:
-        if not _loads(toolchain, driver := version_numbers(device.cuda_version)):
+    if device.platform.cuda_version:
+        if not _loads(toolchain, driver := version_numbers(device.platform.cuda_version)):
             raise _unserved(architecture, driver, toolchain)
         return _Target(architecture, toolchain, driver)
     driver = max(_oldest_driver(toolchain), version_numbers(device.cuda.first_toolkit or "0"))

@@ -44,12 +44,16 @@ def _suits_all(host: Host, choices: dict[str, list[Host]]) -> bool:
 
 def _hosts_for(device: Device, of_suffix: Host | None, own: Host | None) -> list[Host]:
     """At least one, the best first. A card goes anywhere, so it takes the IR's or this one."""
-    stated = device.host
+    stated = device.platform.host
     if stated and stated.system:
         return [stated]
-    hosts = sorted(device.usual_hosts, key=lambda each: each != own) or [own or _this_machine()]
+    hosts = sorted(device.platform.usual_hosts, key=lambda each: each != own) or [
+        own or _this_machine()
+    ]
     if of_suffix:
-        other = Host(hosts[0].processor, of_suffix.system) if device.usual_hosts else of_suffix
+        other = (
+            Host(hosts[0].processor, of_suffix.system) if device.platform.usual_hosts else of_suffix
+        )
         hosts = [each for each in hosts if each.system == of_suffix.system] or [other]
     if not stated:
         return hosts

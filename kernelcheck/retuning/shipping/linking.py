@@ -14,17 +14,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from kernelcheck.compilers.session import Session
+from kernelcheck.retuning.request import LIBRARY_SUFFIXES, STATIC_SUFFIXES
 from kernelcheck.support.worker import WorkerError
 from kernelcheck.vocabulary.errors import UsageError
 from kernelcheck.vocabulary.hosts import PE, Host, parse_host
+from kernelcheck.vocabulary.processors import PROCESSORS
 
-LIBRARY_SUFFIXES = (".so", ".dll", ".dylib")
-STATIC_SUFFIXES = (".a", ".lib")
-BUILT_SUFFIXES = (*LIBRARY_SUFFIXES, *STATIC_SUFFIXES, ".tar")
-
-_ZIG_PROCESSORS = {"ppc64": "powerpc64", "ppc64le": "powerpc64le"}
 _ARCHIVE_FORMATS = {"windows": "coff", "macos": "darwin"}
-_DLL_MACHINES = {"x86_64": "i386:x86-64", "x86": "i386", "aarch64": "arm64", "arm": "arm"}
 # The host code reaches the rest of the runtime through pointers that the loader fills in.
 _RUNTIME_IMPORTS = ("TVMFFIErrorSetRaisedFromCStr", "TVMFFIErrorSetRaisedFromCStrParts")
 # Android's loader does not look in the libraries that an app happens to have loaded.
@@ -103,7 +99,7 @@ class _Linker:
     def _link_dll(self, objects: list[str], output: Path) -> None:
         exports = "\n".join(["LIBRARY tvm_ffi.dll", "EXPORTS", *_RUNTIME_IMPORTS, ""])
         (self.folder / "runtime.def").write_text(exports, encoding="utf-8")
-        machine = _DLL_MACHINES.get(self._host.processor, self._host.processor)
+        machine = PROCESSORS[self._host.processor].dlltool_name or self._host.processor
         self._zig("dlltool", "-m", machine, "-d", "runtime.def", "-l", "runtime.lib")
         self._build("-static", "-fcompiler-rt", "-femit-bin=helpers.lib", self._empty_object())
         # TVM's objects have their own copies of two helpers, for float16.
@@ -130,7 +126,7 @@ class _Linker:
         if processor == "arm" and system != "windows":
             abi += "eabihf" if self.triple.endswith("hf") else "eabi"
         kernel = "linux" if system == "android" else system
-        return f"{_ZIG_PROCESSORS.get(processor, processor)}-{kernel}-{abi}"
+        return f"{PROCESSORS[processor].zig_name or processor}-{kernel}-{abi}"
 
     def _options_for_the_system(self, name: str) -> list[str]:
         match self._host.system:

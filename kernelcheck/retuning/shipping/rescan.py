@@ -1,5 +1,6 @@
 """The last step of every retuning: the scan that `kernelcheck scan` would make of its output."""
 
+import shutil
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -8,8 +9,8 @@ from kernelcheck.retuning.judging import refuse
 from kernelcheck.retuning.request import RetuneRequest
 from kernelcheck.scanning.api import read_for
 from kernelcheck.scanning.pipeline import scan_modules
-from kernelcheck.scanning.project.selection import Selection
 from kernelcheck.scanning.request import ScanRequest
+from kernelcheck.scanning.selection import Selection
 from kernelcheck.vocabulary.errors import InputError, RepairError
 from kernelcheck.vocabulary.findings import Severity
 from kernelcheck.vocabulary.scans import ScanReport, Verdict
@@ -25,11 +26,13 @@ def rescan(draft: Path, request: RetuneRequest, beside: Sequence[Path] = ()) -> 
         session=request.session,
     )
     try:
-        found = read_for([draft, *beside], scan)
+        # Halves are paired only within a folder.
+        names = {str(shutil.copy(each, draft.parent)): str(each) for each in beside}
+        found = read_for([draft, *names], scan)
     except InputError as error:
         raise RepairError(f"the result cannot be read back: {error}") from None
     modules = {
-        replace(origin, input=str(request.output)) if origin.input == str(draft) else origin: module
+        replace(origin, input=names.get(origin.input, str(request.output))): module
         for origin, module in found.items()
     }
     report = scan_modules(modules, scan)

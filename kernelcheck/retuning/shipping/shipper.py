@@ -1,5 +1,6 @@
 """From repaired IR to a file that loads on the devices: build, compile CUDA, link, scan."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -14,11 +15,13 @@ from kernelcheck.retuning.shipping.rescan import rescan
 from kernelcheck.retuning.worker_messages import BuildTarget
 from kernelcheck.retuning.workers import Workers
 from kernelcheck.support.files import staged
-from kernelcheck.vocabulary.errors import UsageError
-from kernelcheck.vocabulary.modules import Api
+from kernelcheck.vocabulary.apis import Api
+from kernelcheck.vocabulary.errors import RepairError, UsageError
 from kernelcheck.vocabulary.repairs import RetuneReport
 
 _OF_SOURCE = "It holds CUDA source, which only a TVM with Python can compile when it loads."
+_IN_PYTHON = re.compile(rb"relax\.run\.(nonzero|unique|shape_to_tensor|print|assert_op)")
+_GIVE_CPU_TENSORS = ("nonzero", "unique")
 
 
 @dataclass(frozen=True)
@@ -58,6 +61,7 @@ class Shipping:
 
         with blamed_on(UsageError, f"{self.output}: was not built"):
             exported = workers.tvm.export(ir, changed, target, prefix)
+            notes += _on_python_callbacks(exported.blob)
             blob = with_cuda_compiled(exported.blob, compiled) if self.cuda else exported.blob
             packed = workers.tvm.blob_object(blob, exported.host_target, prefix)
         return Unlinked(
@@ -77,6 +81,17 @@ class Shipping:
                 link(unlinked.objects, self.host_triple, draft, self.request.session)
             findings = rescan(draft, self.request).findings
         return replace(unlinked.report, output=str(self.output), warnings=findings)
+
+
+def _on_python_callbacks(blob: bytes) -> list[str]:
+    """TVM has no kernel for some operators, and calls back into its Python package."""
+    names = sorted({name.decode() for name in _IN_PYTHON.findall(blob)})
+    if unusable := [name for name in names if name in _GIVE_CPU_TENSORS]:
+        raise RepairError(
+            f"TVM runs {' and '.join(unusable)} only in Python, and on the CPU; take NonZero, "
+            "Compress and Unique out of the model, and do that step in the application"
+        )
+    return [f"It calls {name}, which only a TVM with Python has." for name in names]
 
 
 def plan_shipping(

@@ -3,8 +3,9 @@
 import re
 from typing import NamedTuple
 
-from kernelcheck.vocabulary.hosts import ANY_PROCESSOR, Host, parse_host
+from kernelcheck.vocabulary.hosts import Host, parse_host
 from kernelcheck.vocabulary.origins import Origin
+from kernelcheck.vocabulary.processors import ANY_PROCESSOR
 
 _FOR_ANOTHER = -1
 

@@ -4,7 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
-from kernelcheck.rules.hosts import check_against_jetpack, runs_on, unusual_host, wrong_host
+from kernelcheck.rules.catalogue.host_architecture import runs_on, unusual_host, wrong_host
+from kernelcheck.rules.catalogue.missing_library import check_against_jetpack
+from kernelcheck.rules.catalogue.symbol_version import check_glibc
 from kernelcheck.scanning.loading.abis import Abis, place_of
 from kernelcheck.scanning.loading.bundled_libraries import Shipment
 from kernelcheck.scanning.loading.libraries import components_on, library_problems
@@ -38,7 +40,7 @@ def check_hosts(
 ) -> tuple[list[tuple[Origin, Problem]], set[Origin]]:
     """The problems, and the files that this device passes over for their twins of another ABI."""
     codes = {origin: module.hosts for origin, module in modules.items() if module.hosts}
-    host = device.host
+    host = device.platform.host
     suiting = {
         o: code for o, each in codes.items() for code in each if not host or runs_on(code, host)
     }
@@ -56,7 +58,7 @@ def check_usual_hosts(
     modules: Mapping[Origin, Module], device: Device
 ) -> Iterator[tuple[Origin, Problem]]:
     """A guess at the host passes over no file, and speaks only of those that hold kernels."""
-    hosts = [each for host in device.usual_hosts for each in (host, host.narrower)]
+    hosts = [each for host in device.platform.usual_hosts for each in (host, host.narrower)]
     suiting = {
         origin
         for origin, module in modules.items()
@@ -100,7 +102,7 @@ def _wrong_hosts(
 def _library_problems(
     suiting: Mapping[Origin, HostObject], shipment: Shipment, device: Device
 ) -> Iterator[tuple[Origin, Problem]]:
-    sysroot = device.sysroot
+    sysroot = device.platform.sysroot
     loader = Loader(Sysroot(sysroot), shipment, components_on(device)) if sysroot else None
     for origin, code in suiting.items():
         if loader and code.linkage:
@@ -108,6 +110,8 @@ def _library_problems(
             yield from ((origin, each) for each in library_problems(loading, loader, device))
         elif loader and code.is_linked and code.file_format != ELF:
             yield origin, _NOT_ELF
-        elif device.jetpack and code.linkage:
-            found = check_against_jetpack(code.linkage, device.jetpack, shipment.libraries)
+        elif device.platform.jetpack and code.linkage:
+            jetpack = device.platform.jetpack
+            found = [*check_against_jetpack(code.linkage, jetpack, shipment.libraries)]
+            found += check_glibc(code.linkage, jetpack)
             yield from ((origin, each) for each in found)

@@ -3,8 +3,9 @@
 import posixpath
 from collections.abc import Iterator
 
-from kernelcheck.rules.hosts import missing_versions
+from kernelcheck.rules.catalogue.symbol_version import missing_versions
 from kernelcheck.scanning.loading.loader import Library, Loader, Loading
+from kernelcheck.vocabulary.apis import Api
 from kernelcheck.vocabulary.devices import Device
 from kernelcheck.vocabulary.findings import Problem, Rule, Severity
 from kernelcheck.vocabulary.library_products import (
@@ -14,14 +15,13 @@ from kernelcheck.vocabulary.library_products import (
     component_of,
     library_stem,
 )
-from kernelcheck.vocabulary.modules import Api
 from kernelcheck.vocabulary.origins import Origin
 
 
 def components_on(device: Device) -> set[str | None]:
     """Those whose libraries come with the device, and not from its sysroot."""
     architecture = device.cuda and device.cuda.architecture
-    is_jetson = device.jetpack or (architecture and architecture.is_tegra)
+    is_jetson = device.platform.jetpack or (architecture and architecture.is_tegra)
     return {DRIVER, L4T} if is_jetson else {DRIVER} if device.cuda else set()
 
 

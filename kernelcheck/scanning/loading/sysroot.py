@@ -12,12 +12,8 @@ from kernelcheck.readers.hosts.identity import identify_host_code
 from kernelcheck.readers.scratch import Scratch
 from kernelcheck.scanning.loading.links import follow_links
 from kernelcheck.vocabulary.hosts import HostObject
+from kernelcheck.vocabulary.processors import processor_named
 
-_TRIPLETS = {
-    "arm": ("arm-linux-gnueabihf", "arm-linux-gnueabi"),
-    "x86": ("i386-linux-gnu",),
-    "ppc64le": ("powerpc64le-linux-gnu",),
-}
 _WHERE_LIBRARIES_ARE = ("lib", "lib64", "usr", "opt")
 
 
@@ -61,7 +57,7 @@ class Sysroot:
 
     def system_folders(self, processor: str) -> list[str]:
         """Those of `ld.so.conf`, from which the loader's cache is made, then the loader's own."""
-        own = (*_TRIPLETS.get(processor, (f"{processor}-linux-gnu",)), "")
+        own = (*(processor_named(processor).triplets or [f"{processor}-linux-gnu"]), "")
         defaults = [posixpath.join(root, each) for each in own for root in ("/lib", "/usr/lib")]
         return [*self._configured, *defaults[:-2], "/lib64", "/usr/lib64", *defaults[-2:]]
 

@@ -5,7 +5,8 @@ from dataclasses import replace
 
 from kernelcheck.scanning.loading.sysroot import Sysroot
 from kernelcheck.vocabulary.devices import Device
-from kernelcheck.vocabulary.hosts import NARROWER_PROCESSORS, Host, HostObject
+from kernelcheck.vocabulary.hosts import Host, HostObject
+from kernelcheck.vocabulary.processors import processor_named
 
 _PROGRAMS = ("/bin/sh", "/usr/bin/env", "/system/bin/sh")
 _GLIBC = "libc.so.6"
@@ -14,9 +15,10 @@ _MAX_LIBRARIES_READ = 100
 
 
 def with_sysroots_host(device: Device) -> Device:
-    if device.host or not device.sysroot:
+    if device.platform.host or not device.platform.sysroot:
         return device
-    return replace(device, host=_host_of(Sysroot(device.sysroot)))
+    host = _host_of(Sysroot(device.platform.sysroot))
+    return replace(device, platform=device.platform._replace(host=host))
 
 
 def _host_of(sysroot: Sysroot) -> Host | None:
@@ -24,7 +26,7 @@ def _host_of(sysroot: Sysroot) -> Host | None:
         if codes := [code for code in map(sysroot.code_at, paths) if code]:
             processors = {code.processor for code in codes}
             # A 64-bit system often keeps 32-bit libraries too.
-            processors -= {NARROWER_PROCESSORS.get(each) for each in processors}
+            processors -= {processor_named(each).narrower for each in processors}
             system = "linux" if any(map(_is_linuxs, codes)) else None
             return Host(processors.pop(), system) if len(processors) == 1 else None
     return None

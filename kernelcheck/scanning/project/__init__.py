@@ -1,1 +1,1 @@
-"""What a project asks of a scan: its settings, sizes, budgets, waivers and baseline."""
+"""What a project asks of a scan: its settings, budgets, waivers and baseline."""

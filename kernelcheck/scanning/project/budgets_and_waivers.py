@@ -9,10 +9,10 @@ from pathlib import Path, PurePath
 
 from kernelcheck.devices.database import shipped_name
 from kernelcheck.devices.platforms import split_settings, with_settings
-from kernelcheck.rules.budgets import check_budget
+from kernelcheck.rules.catalogue.budget import check_budget
 from kernelcheck.scanning.lines import located
 from kernelcheck.scanning.programs import Entry, ProgramOutcome, Remark
-from kernelcheck.scanning.project.selection import is_named
+from kernelcheck.scanning.selection import is_named
 from kernelcheck.support.names import readable_names
 from kernelcheck.vocabulary.devices import Device
 from kernelcheck.vocabulary.findings import Finding, Problem, Rule, Severity, subject_of

@@ -2,49 +2,51 @@
 
 import os
 import tomllib
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, TypeVar
 
-from kernelcheck.devices.database import LOCAL, DeviceName, own_files, shipped_devices, shipped_name
+from msgspec import Meta
+
+from kernelcheck.devices.database import LOCAL, own_files, shipped_devices, shipped_name
+from kernelcheck.devices.lookup import DeviceName
 from kernelcheck.devices.platforms import split_settings
-from kernelcheck.scanning.project.selection import given_launch
+from kernelcheck.scanning.selection import given_launch
 from kernelcheck.support.files import decode_text
 from kernelcheck.support.spelling import suggestion
+from kernelcheck.support.tables import as_record
 from kernelcheck.vocabulary.errors import InputError, UsageError
-from kernelcheck.vocabulary.findings import Rule
+from kernelcheck.vocabulary.fields import Table, Texts
 from kernelcheck.vocabulary.policies import GivenLaunch, KernelBudget, Policy, Waiver
 
 FORMAT_VERSION = 1
 
 Config = str | os.PathLike[str] | bool | Policy | None
-_Keys = Mapping[str, tuple[type, ...]]
 
 _OWN_FILE, _SHARED_FILE = "kernelcheck.toml", "pyproject.toml"
-_TEXT, _NUMBER, _SIZES = (str,), (int,), (int, list)
-_KIND_WORDS = {
-    str: "text in quotes",
-    int: "a whole number",
-    bool: "true or false",
-    list: "a list",
-    dict: "a table",
-}
-_TOP_KEYS: _Keys = {
-    "format_version": _NUMBER,
-    "devices": (list, str),
-    "fleets": (dict,),
-    "strict": (bool,),
-    **dict.fromkeys(("launches", "budgets", "waivers"), (list,)),
-}
-_LAUNCH_KEYS: _Keys = {
-    "kernel": _TEXT,
-    "block": _SIZES,
-    "grid": _SIZES,
-    "dynamic_shared_bytes": _NUMBER,
-}
-_FIGURES = ("shared_bytes", "threads_per_block", "registers", "private_bytes")
-_BUDGET_KEYS: _Keys = {"kernel": _TEXT, "device": _TEXT, **dict.fromkeys(_FIGURES, _NUMBER)}
-_WAIVER_KEYS: _Keys = dict.fromkeys(("rule", "reason", "kernel", "device", "input"), _TEXT)
+_Sizes = Annotated[int | list[Any], Meta(description="a whole number or a list")]
+_Entries = Annotated[
+    list[Any], Meta(description="a list, with double brackets round each entry's heading")
+]
+_Entry = TypeVar("_Entry")
+
+
+class _Settings(Table, frozen=True):
+    format_version: int = FORMAT_VERSION
+    devices: Texts | None = None
+    fleets: dict[str, Any] = {}
+    strict: bool = False
+    launches: _Entries = []
+    budgets: _Entries = []
+    waivers: _Entries = []
+
+
+class _Launch(Table, frozen=True):
+    kernel: str
+    block: _Sizes | None = None
+    grid: _Sizes | None = None
+    dynamic_shared_bytes: int | None = None
 
 
 def load_policy(config: Config) -> Policy:
@@ -105,7 +107,7 @@ def _read(path: Path) -> object:
         raise ValueError(error.strerror or error) from error
     tools = document.get("tool")
     own = tools.get("kernelcheck") if isinstance(tools, dict) else None
-    stray = sorted(document.keys() & _TOP_KEYS.keys()) if own is not None else []
+    stray = sorted(document.keys() & {*_Settings.__struct_fields__}) if own is not None else []
     if stray:
         raise ValueError(
             f"{stray[0]} is outside [tool.kernelcheck]; write tool.kernelcheck.{stray[0]}"
@@ -120,43 +122,30 @@ def _policy(table: Any, path: Path) -> Policy:
         raise ValueError(
             f"its format_version is {version}, and this release reads {FORMAT_VERSION}"
         )
-    _check_keys(table, _TOP_KEYS, "the settings")
+    settings = as_record(table, _Settings)
     fleets = {
         name: _devices(members, f"the fleet {name}", path)
-        for name, members in table.get("fleets", {}).items()
+        for name, members in settings.fleets.items()
     }
-    budgets = _entries(table, "budgets", _BUDGET_KEYS)
-    waivers = _entries(table, "waivers", _WAIVER_KEYS)
-    for entry, place in (*budgets, *waivers):
-        _check_device(entry, place, fleets)
     return Policy(
         path=str(path),
-        devices=_devices(table["devices"], "devices", path) if "devices" in table else (),
+        devices=() if settings.devices is None else _devices(settings.devices, "devices", path),
         fleets={name: _flattened(name, fleets, ()) for name in fleets},
-        strict=table.get("strict", False),
-        launches=tuple(_launch(*each) for each in _entries(table, "launches", _LAUNCH_KEYS)),
-        budgets=tuple(_budget(*each) for each in budgets),
-        waivers=tuple(_waiver(*each) for each in waivers),
+        strict=settings.strict,
+        launches=_entries("launches", settings.launches, _launch),
+        budgets=_entries("budgets", settings.budgets, partial(_budget, fleets=fleets)),
+        waivers=_entries("waivers", settings.waivers, partial(_waiver, fleets=fleets)),
     )
 
 
-def _check_keys(table: object, keys: _Keys, place: str) -> None:
-    if not isinstance(table, dict):
-        raise ValueError(f"{place} must be a table")
-    for key, value in table.items():
-        if key not in keys:
-            raise ValueError(f"unknown key {key!r} in {place}; {suggestion(key, keys)}")
-        if type(value) not in keys[key]:
-            kinds = " or ".join(_KIND_WORDS[kind] for kind in keys[key])
-            hint = ", with double brackets round each entry's heading" * isinstance(value, dict)
-            raise ValueError(f"{key} in {place} must be {kinds}{hint}")
-
-
-def _entries(table: Mapping[str, Any], name: str, keys: _Keys) -> list[tuple[Any, str]]:
-    entries = [(each, f"entry {n} of {name}") for n, each in enumerate(table.get(name, ()), 1)]
-    for entry, place in entries:
-        _check_keys(entry, keys, place)
-    return entries
+def _entries(name: str, tables: list[Any], read: Callable[[Any], _Entry]) -> tuple[_Entry, ...]:
+    entries = []
+    for number, table in enumerate(tables, 1):
+        try:
+            entries.append(read(table))
+        except ValueError as error:
+            raise ValueError(f"in entry {number} of {name}, {error}") from None
+    return tuple(entries)
 
 
 def _devices(value: Any, place: str, path: Path) -> tuple[str, ...]:
@@ -188,32 +177,34 @@ def _flattened(
     return tuple(found)
 
 
-def _check_device(entry: Mapping[str, Any], place: str, fleets: Collection[str]) -> None:
-    name = split_settings(entry.get("device", "*"))[0]
+def _check_device(spelling: str | None, fleets: Collection[str]) -> None:
+    name = split_settings("*" if spelling is None else spelling)[0]
     is_glob_or_file = any(mark in name for mark in ("*", "?", "[", ".toml"))
     if is_glob_or_file or name in fleets or name.partition(":")[0] == LOCAL:
         return
     if not (shipped_name(name) or name in own_files()):
         known = [*fleets, *own_files(), *shipped_devices()]
-        raise ValueError(f"unknown device {name!r} in {place}; {suggestion(name, known)}")
+        raise ValueError(f"unknown device {name!r}; {suggestion(name, known)}")
 
 
-def _launch(entry: Mapping[str, Any], place: str) -> GivenLaunch:
-    launch = given_launch(*map(entry.get, ("grid", "block", "dynamic_shared_bytes")))
-    if "kernel" not in entry or launch is None:
-        raise ValueError(f"{place} needs a kernel, and a block, grid or dynamic_shared_bytes")
-    return GivenLaunch(entry["kernel"], launch)
+def _launch(table: object) -> GivenLaunch:
+    entry = as_record(table, _Launch)
+    if not (launch := given_launch(entry.grid, entry.block, entry.dynamic_shared_bytes)):
+        raise ValueError("it needs a block, grid or dynamic_shared_bytes")
+    return GivenLaunch(entry.kernel, launch)
 
 
-def _budget(entry: Mapping[str, Any], place: str) -> KernelBudget:
-    if min((entry[key] for key in _FIGURES if key in entry), default=-1) < 0:
-        raise ValueError(f"{place} needs one or more of {', '.join(_FIGURES)}, each 0 or more")
-    return KernelBudget(**entry)
+def _budget(table: object, fleets: Collection[str]) -> KernelBudget:
+    budget = as_record(table, KernelBudget)
+    _check_device(budget.device, fleets)
+    if budget == KernelBudget(kernel=budget.kernel, device=budget.device):
+        raise ValueError(f"it needs one or more of {', '.join(budget.__struct_fields__[2:])}")
+    return budget
 
 
-def _waiver(entry: Mapping[str, Any], place: str) -> Waiver:
-    if "rule" not in entry or not entry.get("reason", "").strip():
-        raise ValueError(f"{place} needs a rule, and a reason that says why it is safe to accept")
-    if (rule := entry["rule"]) not in (known := [*map(str, Rule)]):
-        raise ValueError(f"unknown rule {rule!r} in {place}; {suggestion(rule, known)}")
-    return Waiver(**{**entry, "rule": Rule(rule)})
+def _waiver(table: object, fleets: Collection[str]) -> Waiver:
+    waiver = as_record(table, Waiver)
+    _check_device(waiver.device, fleets)
+    if not waiver.reason.strip():
+        raise ValueError("it needs a reason that says why it is safe to accept")
+    return waiver

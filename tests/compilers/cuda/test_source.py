@@ -5,19 +5,20 @@ from kernelcheck.compilers.batch import measure
 from kernelcheck.compilers.cuda import nvrtc, ptxas, toolkits
 from kernelcheck.compilers.jobs import Job
 from kernelcheck.compilers.session import Session
+from kernelcheck.vocabulary.apis import Api
 from kernelcheck.vocabulary.architecture import Architecture
-from kernelcheck.vocabulary.modules import CodeKind
+from kernelcheck.vocabulary.images import CodeKind
 from tests.builders import schedules
 from tests.builders.blobs import cuda_kernel
 
 UNCHECKED = ({}, [(Rule.UNSUPPORTED, Severity.UNCHECKED, None)])
 
 
-def measured(source, number=75, kind=CodeKind.CUDA_SOURCE):
-    return measure(Job(kind, source, Architecture(number)), Session())
+def measured(source, number=75, kind=CodeKind.SOURCE):
+    return measure(Job(Api.CUDA, kind, source, Architecture(number)), Session())
 
 
-def outcome(source, number=75, kind=CodeKind.CUDA_SOURCE):
+def outcome(source, number=75, kind=CodeKind.SOURCE):
     measurement = measured(source, number, kind)
     sizes = {usage.kernel: usage.static_shared_bytes for usage in measurement.usages}
     return sizes, [(p.rule, p.severity, p.kernel) for p in measurement.problems]
@@ -94,7 +95,7 @@ def test_a_missing_compiler_gives_the_command_that_installs_it(use_toolkits):
     (problem,) = measured(cuda_kernel(), 75).problems
     assert (problem.severity, problem.remedy) == (
         Severity.UNCHECKED,
-        'pip install "kernelcheck[cuda]"',
+        'pip install "gpu-kernelcheck[cuda]"',
     )
 
 

@@ -6,7 +6,7 @@ import pytest
 
 from kernelcheck import Rule, Severity
 from kernelcheck.compilers.opencl.measure import measure_opencl
-from kernelcheck.vocabulary.devices import Extensions
+from kernelcheck.vocabulary.limits import Extensions
 from tests.builders.blobs import opencl_kernel
 
 FP16 = frozenset({"cl_khr_fp16"})

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from kernelcheck.readers.binary import DamagedError, Region
 from kernelcheck.readers.nvidia.fatbin import read_fatbin
 from kernelcheck.readers.unpack_limits import UnpackLimitError
+from kernelcheck.vocabulary.images import Packed
 from tests.builders import nvidia
 
 PACKINGS = {
@@ -19,7 +20,7 @@ PACKINGS = {
 
 def unpacked(data):
     images = read_fatbin(Region.of(data))
-    return [image.packed.unpack(True) for image in images if image.packed]
+    return [image.unpack(True) for image in images if isinstance(image, Packed)]
 
 
 @pytest.fixture(scope="module")
@@ -41,10 +42,14 @@ def fatbins(tmp_path_factory):
 def test_every_image_is_found_however_it_is_packed(fatbins, packing):
     assert len(set(fatbins.values())) == len(PACKINGS)
     found = {
-        (image.kind.name, str(image.architecture), *(u.static_shared_bytes for u in image.usages))
+        (
+            image.kind.name,
+            str(image.architecture),
+            *(u.static_shared_bytes for u in getattr(image, "usages", ())),
+        )
         for image in unpacked(fatbins[packing])
     }
-    cubins = {("CUBIN", name, 4096) for name in ("sm_75", "sm_90a", "sm_100f")}
+    cubins = {("MACHINE_CODE", name, 4096) for name in ("sm_75", "sm_90a", "sm_100f")}
     assert found == {*cubins, ("PTX", "sm_75")}
 
 

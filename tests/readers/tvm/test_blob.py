@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 
 from kernelcheck.readers.binary import DamagedError, Region
 from kernelcheck.readers.tvm.blob import blob_body, read_blob
-from kernelcheck.vocabulary.modules import Api, CodeKind
+from kernelcheck.vocabulary.apis import Api
+from kernelcheck.vocabulary.images import CodeKind
 from tests.builders import blobs, nvidia
 from tests.builders.blobs import OPENCL, code_map, code_module, function_map, string, strings
 
@@ -116,8 +117,8 @@ def test_cuda_code_is_told_by_content_and_not_by_its_label(tmp_path):
     cubin = nvidia.cubin(tmp_path / "k.cubin", text, "sm_75")
     fatbin = nvidia.fatbin(tmp_path / "k.fatbin", [("elf", 75, cubin)])
     expected = {
-        cubin.read_bytes(): CodeKind.CUBIN,
-        fatbin.read_bytes(): CodeKind.CUBIN,
+        cubin.read_bytes(): CodeKind.MACHINE_CODE,
+        fatbin.read_bytes(): CodeKind.MACHINE_CODE,
         text.encode() + b"\0": CodeKind.PTX,
         blobs.cuda_kernel().encode(): CodeKind.TVM_CUDA_SOURCE,
     }

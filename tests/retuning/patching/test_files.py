@@ -11,8 +11,7 @@ from tvm import relax, te, topi
 
 import kernelcheck
 from kernelcheck.readers.inputs import read_module
-from kernelcheck.retuning.patching import replacement_source
-from kernelcheck.scanning import patchable
+from kernelcheck.retuning.patching import edits, replacement_source
 from tests.builders import binaries, databases, schedules
 
 CONV = schedules.tiled(
@@ -213,13 +212,12 @@ def test_a_zip_at_any_depth(refusal, story, write, mode, method):
     assert "kernelcheck retune" not in kernelcheck.scan(path, "gtx-1080").findings[0].remedy
 
 
-def test_a_copy_whose_container_does_not_open_is_not_written(story, write, monkeypatch, tmp_path):
-    monkeypatch.setattr(patchable, "_check_places", lambda *_: None)
-    apk = binaries.zipped({"conv.so": (story / "conv.so").read_bytes()}, zipfile.ZIP_STORED)
-    path = write("b.tar", binaries.tar({"app.apk": apk}))
-    with pytest.raises(kernelcheck.RepairError, match=r"does not open again: .*\(Bad CRC-32"):
-        kernelcheck.retune(path, "gtx-1080", tmp_path / "never.tar")
-    assert not (tmp_path / "never.tar").exists()
+def test_a_copy_whose_container_does_not_open_is_not_written(archive, small_device, monkeypatch):
+    output = archive.with_name("never.tar")
+    monkeypatch.setattr(edits, "rewritten", lambda data, _: data[: len(data) // 2])
+    with pytest.raises(kernelcheck.RepairError, match="does not open again"):
+        kernelcheck.retune(archive, small_device(4096), output)
+    assert not output.exists()
 
 
 def test_a_host_that_the_gpu_only_implies_is_a_warning(archive, small_device, tmp_path):

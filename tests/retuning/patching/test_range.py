@@ -13,8 +13,8 @@ from kernelcheck.retuning.ir import building
 from kernelcheck.retuning.patching import replacement_source
 from kernelcheck.retuning.proving.samples import in_float32
 from kernelcheck.retuning.worker_messages import BuildTarget
+from kernelcheck.vocabulary.apis import Api
 from kernelcheck.vocabulary.launches import KernelCall
-from kernelcheck.vocabulary.modules import Api
 from tests.builders import overflows, schedules
 
 SEEDS = range(int(os.environ.get("KERNELCHECK_TEST_SEEDS", len(overflows.KINDS))))

@@ -10,7 +10,7 @@ from kernelcheck.retuning.search.cost import Gpu, modelled_cost
 from kernelcheck.retuning.search.tightest_limits import Budget, budget_of
 from kernelcheck.retuning.search.tiling_space import Space
 from kernelcheck.tilings.workloads import Split, Tiling, grid, shared_bytes
-from kernelcheck.vocabulary.devices import Limits
+from kernelcheck.vocabulary.limits import Limits
 
 
 def workload(data=(1, 48, 96, 96), weight=(64, 48, 3, 3)):

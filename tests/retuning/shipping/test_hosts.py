@@ -1,7 +1,7 @@
 import pytest
 
 from kernelcheck import UsageError
-from kernelcheck.devices.database import find_devices
+from kernelcheck.devices.lookup import find_devices
 from kernelcheck.retuning.shipping import hosts
 
 ANDROID, LINUX = "aarch64-linux-android", "aarch64-linux-gnu"

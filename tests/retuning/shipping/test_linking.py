@@ -1,9 +1,13 @@
+import re
 import shutil
 import subprocess
 from pathlib import Path
 
+import capstone
 import pytest
+import retune_onnx
 from elftools.elf.elffile import ELFFile
+from onnx import helper
 
 import kernelcheck
 from tests.builders import binaries, oclgrind
@@ -87,3 +91,40 @@ def test_a_form_that_cannot_be_made(tmp_path, name, options, cause):
     with pytest.raises(kernelcheck.UsageError, match=cause):
         kernelcheck.retune(CONV, "adreno-650", tmp_path / name, **options)
     assert not any(tmp_path.iterdir())
+
+
+def one_node_model(write, node, shape, constants=()):
+    given, got = (helper.make_tensor_value_info(n, 1, s) for n, s in (("x", shape), ("y", None)))
+    graph = helper.make_graph(node, "g", [given], [got], constants)
+    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)])
+    return write("m.onnx", model.SerializeToString())
+
+
+def test_android_code_leaves_x18_to_the_shadow_call_stack(write, tmp_path):
+    model = write("m.onnx", retune_onnx.small_network().SerializeToString())
+    kernelcheck.retune(model, "adreno-650", tmp_path / "m.so")
+    decoder = capstone.Cs(capstone.CS_ARCH_ARM64, capstone.CS_MODE_ARM)
+    code = elf(tmp_path / "m.so").get_section_by_name(".text").data()
+    registers = {
+        n for *_, text in decoder.disasm_lite(code, 0) for n in re.findall(r"\b[xw](\d+)", text)
+    }
+    assert registers & {"17", "18", "19"} == {"17", "19"}
+
+
+def test_32_bit_arm_finds_its_helpers_for_doubles(write, tmp_path):
+    count = helper.make_tensor("k", 7, [1], [2])
+    model = one_node_model(
+        write, [helper.make_node("TopK", ["x", "k"], ["y", "i"])], [4, "W"], [count]
+    )
+    kernelcheck.retune(model, "mali-t628", tmp_path / "m.so")
+    assert [name for name in undefined(tmp_path / "m.so") if name.startswith("__")] == []
+
+
+def test_an_operator_that_only_python_runs_is_not_shipped(write, tmp_path):
+    nodes = [
+        helper.make_node("NonZero", ["x"], ["i"]),
+        helper.make_node("Cast", ["i"], ["y"], to=1),
+    ]
+    with pytest.raises(kernelcheck.RepairError, match="runs nonzero only in Python"):
+        kernelcheck.retune(one_node_model(write, nodes, [4, 6]), "adreno-650", tmp_path / "m.so")
+    assert not (tmp_path / "m.so").exists()

@@ -134,12 +134,18 @@ def test_a_waiver_covers_only_what_it_names(scan, scope, status):
 @pytest.mark.parametrize(
     ("settings", "said"),
     [
-        ('device = ["a100"]', "unknown key 'device' in the settings; did you mean devices?"),
-        ("[[budgets]]\nshared-bytes = 1", "in entry 1 of budgets; did you mean shared_bytes?"),
+        ('device = ["a100"]', "unknown key device; did you mean devices?"),
+        (
+            "[[budgets]]\nshared-bytes = 1",
+            "in entry 1 of budgets, unknown key shared-bytes; did you mean shared_bytes?",
+        ),
         ("[budgets]\nregisters = 1", "with double brackets"),
         ('[[budgets]]\nshared_bytes = "32K"', "must be a whole number"),
         ('[[budgets]]\nkernel = "k"', "needs one or more of"),
-        ('[[waivers]]\nrule = "registers"\nreason = " "', "needs a rule, and a reason"),
+        (
+            '[[waivers]]\nrule = "registers"\nreason = " "',
+            "in entry 1 of waivers, it needs a reason",
+        ),
         ('[[waivers]]\nrule = "shared_memory"\nreason = "r"', "did you mean shared-memory?"),
         ('[[launches]]\nkernel = "k"\nblock = [0]', "a block is one to three whole numbers"),
         ('fleets = {a = ["b"], b = ["a"]}', "holds itself"),

@@ -1,40 +1,27 @@
-"""Apply a tiling to a plain function: the direct schedule, with operands in shared memory.
-
-Only a `Schedule`'s own primitives are used, so that its trace can go into a tuning database.
-"""
+"""Apply a tiling to a plain function: the direct schedule, with operands in shared memory."""
 
 from collections.abc import Callable
 
 import tvm
-from tvm import s_tir
 
 from kernelcheck.retuning.ir.analysis import main_contraction
 from kernelcheck.retuning.ir.nodes import Node, constant, contains, find_all
 from kernelcheck.retuning.ir.schedules.generic import (
     inline_what_can_be,
     loops_by_kind,
-    spread_the_rest,
     stage_blocks,
 )
 from kernelcheck.retuning.ir.stages import operand_loads, reduction_axes
-from kernelcheck.retuning.worker_messages import Spread
+from kernelcheck.retuning.worker_messages import Recipe
 from kernelcheck.tilings.workloads import Tiling
 
 _Unroll = Callable[[Node], None]
 
 
-def scheduled(plain: Node, tiling: Tiling | None, spread: Spread, unrolls: bool = True) -> Node:
-    """A `Schedule`. `spread` is for the stages that `tiling` does not take in."""
-    schedule = s_tir.Schedule(tvm.IRModule({"main": plain}))
-    if tiling is None:
-        inline_what_can_be(schedule, stage_blocks(schedule))
-    else:
-        _apply(schedule, tiling, schedule.unroll if unrolls else lambda _: None)
-    spread_the_rest(schedule, spread)
-    return schedule
-
-
-def _apply(schedule: Node, tiling: Tiling, unroll: _Unroll) -> None:
+def apply(schedule: Node, recipe: Recipe) -> None:
+    tiling = recipe.tiling
+    assert tiling
+    unroll: _Unroll = schedule.unroll if recipe.unrolls else lambda _: None
     blocks, wanted = stage_blocks(schedule), main_contraction(schedule.mod["main"]).block
     total = next(block for block in blocks if schedule.get(block).same_as(wanted))
     buffers = [region.source for region in wanted.reads]

@@ -6,7 +6,11 @@ from tvm import s_tir
 
 from kernelcheck.retuning.ir.nodes import Node, constant
 from kernelcheck.retuning.ir.stages import binds_threads, is_spatial, reduction_axes
-from kernelcheck.retuning.worker_messages import Spread
+from kernelcheck.retuning.worker_messages import Recipe, Spread
+
+
+def apply(schedule: Node, _: Recipe) -> None:
+    inline_what_can_be(schedule, stage_blocks(schedule))
 
 
 def stage_blocks(schedule: Node) -> list[Node]:

@@ -6,7 +6,6 @@ which parameter is which tensor is only another view of the same numbers.
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from itertools import permutations, product
 from typing import Any, NamedTuple
 
@@ -15,7 +14,7 @@ from numpy.typing import NDArray
 
 from kernelcheck.retuning.patching.recovery.trials import Part, Values, shown_by, tail_at
 from kernelcheck.tilings.epilogues import Outline, Parameter, Total
-from kernelcheck.tilings.products import Product, Roles, Shape, broadcasts, products_of
+from kernelcheck.tilings.products import Computation, Product, Roles, Shape, broadcasts, products_of
 from kernelcheck.tilings.workloads import Operand
 from kernelcheck.vocabulary.errors import RepairError
 
@@ -28,16 +27,6 @@ _TOLERANCE = 1e-3  # Only to find it. The proof is stricter, and is over every o
 class Run(NamedTuple):
     inputs: list[_Array]
     output: _Array
-
-
-@dataclass(frozen=True)
-class Computation:
-    product: Product
-    outline: Outline
-    operands: tuple[int, int]
-    """The positions of the data and the weight among the kernel's parameters."""
-    extras: Mapping[int, Shape]
-    """For each parameter that the tail reads, a shape that broadcasts to the output's."""
 
 
 def identify(outline: Outline, roles: Sequence[Roles], runs: Sequence[Run]) -> Computation:

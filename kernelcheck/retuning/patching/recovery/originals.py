@@ -9,14 +9,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kernelcheck.drivers.access import UnfitError
-from kernelcheck.retuning.patching.recovery.identifying import Computation, Run, identify
+from kernelcheck.retuning.patching.recovery.identifying import Run, identify
 from kernelcheck.retuning.patching.recovery.trials import planned_sizes, random_inputs
 from kernelcheck.retuning.patching.replacement_source import in_float32
 from kernelcheck.retuning.proving.proof import TOLERANCE
 from kernelcheck.retuning.proving.samples import Arrays
 from kernelcheck.retuning.workers import Workers
 from kernelcheck.scanning.patchable import FailingKernel
-from kernelcheck.tilings.products import products_of
+from kernelcheck.tilings.products import Computation, products_of
 from kernelcheck.vocabulary.errors import RepairError, UsageError, install_command
 from kernelcheck.vocabulary.launches import Extent, KernelCall, as_extent
 from kernelcheck.vocabulary.repairs import Proof

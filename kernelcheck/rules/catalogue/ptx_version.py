@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from kernelcheck.rules.specs import RuleSpec, Setting
 from kernelcheck.vocabulary.devices import Device
 from kernelcheck.vocabulary.findings import Problem, Rule, Severity
-from kernelcheck.vocabulary.modules import CodeKind, Image
+from kernelcheck.vocabulary.images import CodeKind, Image
 from kernelcheck.vocabulary.releases import CudaRelease, version_numbers
 
 # From CUDA 11, machine code runs on any driver of its major release. PTX does not.
@@ -37,11 +38,11 @@ def requirement_of(image: Image, releases: Sequence[CudaRelease]) -> Requirement
 
 
 def check_driver(image: Image, device: Device, releases: Sequence[CudaRelease]) -> Problem | None:
-    if device.cuda_version is None or image.version is None:
+    if device.platform.cuda_version is None or image.version is None:
         return None
     is_ptx = image.kind is CodeKind.PTX
     what = f"PTX {image.version}" if is_ptx else f"machine code from CUDA {image.version}"
-    have, needed = version_numbers(device.cuda_version), requirement_of(image, releases)
+    have, needed = version_numbers(device.platform.cuda_version), requirement_of(image, releases)
     if needed is None and have >= version_numbers(releases[-1].version):
         reason = f"it is {what}, which is newer than any release that kernelcheck knows"
         return Problem(Rule.PTX_VERSION, Severity.UNCHECKED, reason, "upgrade kernelcheck")
@@ -52,11 +53,11 @@ def check_driver(image: Image, device: Device, releases: Sequence[CudaRelease]) 
         and have < version_numbers(releases[0].version)
         and needed.cuda == releases[0].version
     ):
-        reason = f"it is {what}, and no table says what CUDA {device.cuda_version} loads"
+        reason = f"it is {what}, and no table says what CUDA {device.platform.cuda_version} loads"
         return Problem(Rule.PTX_VERSION, Severity.UNCHECKED, reason, "test it on the device")
 
     needs = f"CUDA {needed.cuda} (driver {needed.driver})" if needed else "a newer CUDA"
-    remedy = f"build it with CUDA {device.cuda_version} or older, or upgrade the target"
+    remedy = f"build it with CUDA {device.platform.cuda_version} or older, or upgrade the target"
     if is_ptx and have[0] >= _FIRST_WITH_MINOR_COMPATIBILITY and device.cuda:
         remedy += (
             f"; machine code for {device.cuda.architecture} from any CUDA {have[0]} also loads"
@@ -73,9 +74,12 @@ def check_driver(image: Image, device: Device, releases: Sequence[CudaRelease]) 
 
 def _check_compatibility_floor(what: str, needed: Requirement, device: Device) -> Problem | None:
     """CUDA 11.0's first drivers came before the promise."""
-    if device.driver_version is None or needed.cuda != f"{_FIRST_WITH_MINOR_COMPATIBILITY}.0":
+    if (
+        device.platform.driver_version is None
+        or needed.cuda != f"{_FIRST_WITH_MINOR_COMPATIBILITY}.0"
+    ):
         return None
-    have = version_numbers(device.driver_version)
+    have = version_numbers(device.platform.driver_version)
     if have >= version_numbers(needed.driver)[: len(have)]:
         return None
     reason = f"it is {what}, which is promised to load only from driver {needed.driver}"
@@ -83,7 +87,18 @@ def _check_compatibility_floor(what: str, needed: Requirement, device: Device) -
 
 
 def _describe_target(device: Device) -> str:
-    if device.jetpack and device.jetpack.cuda == device.cuda_version:
-        return f"JetPack {device.jetpack.version}, with CUDA {device.cuda_version}"
-    driver = f"driver {device.driver_version}, for " if device.driver_version else ""
-    return f"{driver}CUDA {device.cuda_version}"
+    if device.platform.jetpack and device.platform.jetpack.cuda == device.platform.cuda_version:
+        return (
+            f"JetPack {device.platform.jetpack.version}, with CUDA {device.platform.cuda_version}"
+        )
+    driver = (
+        f"driver {device.platform.driver_version}, for " if device.platform.driver_version else ""
+    )
+    return f"{driver}CUDA {device.platform.cuda_version}"
+
+
+SPEC = RuleSpec(
+    summary="The device's driver is too old for the code",
+    subject="the driver's version",
+    setting=Setting("--cuda", "--driver VERSION", lambda d: d.platform.cuda_version or not d.cuda),
+)

@@ -5,12 +5,14 @@ import gzip
 import io
 import lzma
 import tarfile
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 import zstandard
 
+from kernelcheck.readers.archives.listing import is_tar
 from kernelcheck.readers.archives.streams import compression_of, decompress
 from kernelcheck.readers.binaries import binaries_in
 from kernelcheck.readers.binary import DamagedError, Region
@@ -26,17 +28,40 @@ _COMPRESSORS: dict[str, Callable[[bytes], bytes]] = {
 }
 
 
-def patched(data: bytes, replacements: Mapping[bytes, bytes]) -> bytes:
-    """Each replacement has the old length. Only what is compressed can change in size."""
+class Edit(NamedTuple):
+    members: tuple[int, ...]
+    """As `Binary` has them."""
+    offset: int
+    old: bytes
+    new: bytes
+    """Of the same length. Only what is compressed can change in size."""
+
+
+def replacing(path: Path, replacements: Mapping[bytes, bytes]) -> set[Edit]:
+    """Wherever each is found."""
+    with Scratch() as scratch:
+        return {
+            Edit(binary.members, binary.offset + offset, old, new)
+            for binary in binaries_in(path, scratch)
+            for old, new in replacements.items()
+            for offset in binary.contents.find_all(old)
+        }
+
+
+def rewritten(data: bytes, edits: Collection[Edit]) -> bytes:
+    if not edits:
+        return data
     if compression := compression_of(Region.of(data)):
-        inner = _decompressed(data)
-        changed = patched(inner, replacements)
-        return data if changed == inner else _COMPRESSORS[compression](changed)
-    if data[257:262] == b"ustar":
-        return _patched_tar(data, replacements)
-    for old, new in replacements.items():
-        data = data.replace(old, new)
-    return data
+        return _COMPRESSORS[compression](rewritten(_decompressed(data), edits))
+    if is_tar(data):
+        return _rewritten_tar(data, edits)
+    changed = bytearray(data)
+    for edit in edits:
+        place = slice(edit.offset, edit.offset + len(edit.old))
+        if edit.members or data[place] != edit.old or len(edit.new) != len(edit.old):
+            raise RepairError("it is packed in a way that cannot be written again; unpack it")
+        changed[place] = edit.new
+    return bytes(changed)
 
 
 def check_whole(path: Path) -> None:
@@ -53,12 +78,13 @@ def _decompressed(data: bytes) -> bytes:
     return b"".join(decompress(file, compression_of(file) or "", Allowance()))
 
 
-def _patched_tar(data: bytes, replacements: Mapping[bytes, bytes]) -> bytes:
+def _rewritten_tar(data: bytes, edits: Collection[Edit]) -> bytes:
     pieces, position = [], 0
     with tarfile.open(fileobj=io.BytesIO(data), mode="r:") as archive:
         for entry in (each for each in archive if each.isreg()):
             start, old_size = entry.offset_data, entry.size
-            content = patched(data[start : start + old_size], replacements)
+            own = [e._replace(members=e.members[1:]) for e in edits if e.members[:1] == (start,)]
+            content = rewritten(data[start : start + old_size], own)
             if len(content) == old_size:
                 pieces += [data[position:start], content]
                 position = start + old_size

@@ -7,9 +7,11 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+import msgspec
+
 from kernelcheck.readers.binary import DamagedError, Region
 from kernelcheck.readers.hosts.elf_tables import SHT_NOTE, Tables, machine_of, read_tables
-from kernelcheck.vocabulary.modules import CodeKind, Image
+from kernelcheck.vocabulary.images import OPAQUE, CodeKind, Image, Measured
 from kernelcheck.vocabulary.usage import Usage
 
 _EM_AMDGPU = 224
@@ -27,6 +29,18 @@ _VERSION_3_TARGETS = {
 }  # fmt: skip
 
 
+class CodeObject(Measured, frozen=True, kw_only=True):
+    processor: str
+
+    @property
+    def description(self) -> str:
+        return "AMD machine code"
+
+    @property
+    def target_name(self) -> str:
+        return self.processor
+
+
 def is_code_object(head: bytes) -> bool:
     return machine_of(head) == _EM_AMDGPU
 
@@ -36,20 +50,18 @@ def read_code_object(file: Region) -> Image:
     tables = read_tables(file)
     note = next((body for kind, body in _notes(file, tables) if kind == _METADATA_NOTE), None)
     if note is None:
-        return Image(CodeKind.OPAQUE)
-
-    import msgpack
+        return OPAQUE
 
     try:
-        metadata = msgpack.unpackb(note.read())
+        metadata = msgspec.msgpack.decode(note.read())
         usages = tuple(map(_usage, metadata.get("amdhsa.kernels", ())))
         named = _TARGET.search(metadata.get("amdhsa.target", ""))
-    except (msgpack.UnpackException, AttributeError, KeyError, TypeError, ValueError) as error:
+    except (RecursionError, AttributeError, KeyError, TypeError, ValueError) as error:
         raise DamagedError(f"its AMD metadata cannot be read ({error!r})") from error
     target = named[1] if named else _VERSION_3_TARGETS.get(tables.flags & 0xFF)
     if target is None:
-        return Image(CodeKind.OPAQUE)
-    return Image(CodeKind.AMD_CODE_OBJECT, usages=usages, amd_target=target)
+        return OPAQUE
+    return CodeObject(CodeKind.MACHINE_CODE, usages=usages, processor=target)
 
 
 def _notes(file: Region, tables: Tables) -> Iterator[tuple[tuple[bytes, int], Region]]:

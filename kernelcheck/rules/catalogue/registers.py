@@ -4,9 +4,10 @@ from collections.abc import Iterator
 
 from kernelcheck.rules.case import Case, unknown_limit
 from kernelcheck.rules.occupancy import charged_registers, most_threads
-from kernelcheck.vocabulary.devices import CudaLimits
+from kernelcheck.rules.specs import RuleSpec
 from kernelcheck.vocabulary.findings import Problem, Rule, Severity
 from kernelcheck.vocabulary.launches import Launch
+from kernelcheck.vocabulary.limits import CudaLimits
 
 
 def check_block_registers(case: Case, launch: Launch) -> Iterator[Problem]:
@@ -43,12 +44,10 @@ def check_thread_registers(case: Case) -> Iterator[Problem]:
         yield Problem(Rule.REGISTERS, Severity.ERROR, reason, remedy, used=registers, limit=limit)
 
 
-def check_spills(case: Case) -> Iterator[Problem]:
-    if spilled := case.usage.spill_bytes:
-        yield Problem(
-            Rule.REGISTER_SPILL,
-            Severity.WARNING,
-            f"spills {spilled:,} B of registers to local memory, which is slow; it still launches",
-            "give each thread fewer outputs, or the block fewer threads",
-            used=spilled,
-        )
+SPEC = RuleSpec(
+    summary="A thread or a block needs too many registers",
+    subject="CUDA's registers",
+    kernel_checks=(check_thread_registers,),
+    launch_checks=(check_block_registers,),
+    is_of_a_schedule=True,
+)

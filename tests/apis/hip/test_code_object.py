@@ -4,7 +4,9 @@ import struct
 import pytest
 
 from kernelcheck import scan
-from kernelcheck.devices.database import find_devices, shipped_devices
+from kernelcheck.devices.database import shipped_devices
+from kernelcheck.devices.lookup import find_devices
+from kernelcheck.vocabulary.apis import Api
 from tests.builders import amd, blobs
 from tests.builders.binaries import elf_library
 from tests.builders.reports import found, sizes
@@ -31,7 +33,7 @@ def test_the_databases_limits_are_those_that_clang_enforces(tmp_path, name):
     enforced = dict(
         re.findall(r"(local memory|stack frame size) \(\d+\) exceeds limit \((\d+)", log)
     )
-    limits = find_devices(name)[0].hip
+    limits = find_devices(name)[0].limits(Api.HIP)
     assert enforced == {
         "local memory": str(limits.shared_bytes_per_block),
         "stack frame size": str(limits.private_bytes_per_thread),

@@ -2,8 +2,10 @@
 
 from collections.abc import Iterator
 
+from kernelcheck.rules.specs import RuleSpec
+from kernelcheck.vocabulary.apis import Api
 from kernelcheck.vocabulary.findings import Contribution, Problem, Rule, Severity, describe_excess
-from kernelcheck.vocabulary.modules import Api, Kernel
+from kernelcheck.vocabulary.modules import Kernel
 from kernelcheck.vocabulary.policies import KernelBudget
 from kernelcheck.vocabulary.usage import Usage
 
@@ -45,3 +47,9 @@ def _shared_parts(kernel: Kernel, usage: Usage, api: Api) -> tuple[Contribution,
         dynamic_bytes = max((each.least_dynamic_bytes for each in kernel.launches), default=0)
         parts.append(Contribution("dynamic, given at launch", dynamic_bytes))
     return tuple(sorted((p for p in parts if p.size_bytes), key=lambda part: -part.size_bytes))
+
+
+SPEC = RuleSpec(
+    summary="The kernel passes a budget in the project's settings",
+    is_of_a_schedule=True,
+)

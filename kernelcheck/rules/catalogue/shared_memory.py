@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from kernelcheck.rules.case import Case, unknown_limit
-from kernelcheck.vocabulary.devices import CudaLimits, OpenclLimits
+from kernelcheck.rules.specs import RuleSpec
 from kernelcheck.vocabulary.findings import (
     Contribution,
     Problem,
@@ -11,8 +11,9 @@ from kernelcheck.vocabulary.findings import (
     Severity,
     describe_excess,
 )
+from kernelcheck.vocabulary.images import CodeKind
 from kernelcheck.vocabulary.launches import Launch
-from kernelcheck.vocabulary.modules import Api, CodeKind
+from kernelcheck.vocabulary.limits import CudaLimits, OpenclLimits
 from kernelcheck.vocabulary.usage import SharedBuffer, padded_bytes
 
 _SHRINK = "shrink the buffers, with smaller tiles"
@@ -69,7 +70,7 @@ def _check_exact(
         yield unknown_limit(case, Rule.SHARED_MEMORY, "optin_shared_bytes_per_block", used)
     elif used > optin_limit:
         yield _overflow(case, Severity.ERROR, used, optin_limit, parts)
-    elif static > limit and case.code_kind is not CodeKind.CUBIN:
+    elif static > limit and case.code_kind is not CodeKind.MACHINE_CODE:
         why = f"CUDA 12 refuses that, and CUDA 13 accepts it for {case.architecture}"
         yield _overflow(case, Severity.WARNING, static, limit, static_parts, why)
     elif case.kernel.signature and 0 < dynamic_bytes < _TVM_OPTS_IN_FROM_BYTES:
@@ -129,8 +130,7 @@ def _overflow(
     case: Case, severity: Severity, used: int, limit: int, parts: list[Contribution], why: str = ""
 ) -> Problem:
     verb = "needs" if severity is Severity.ERROR else "may need"
-    memory = "local" if case.api is Api.OPENCL else "shared"
-    what = f"{case.api.label} {memory} memory per {case.block_word}"
+    what = f"{case.api.label} {case.words.shared_memory} per {case.words.block}"
     reason = describe_excess(used, limit, what, verb)
     return Problem(
         Rule.SHARED_MEMORY,
@@ -141,3 +141,13 @@ def _overflow(
         limit=limit,
         breakdown=tuple(sorted(parts, key=lambda part: -part.size_bytes)),
     )
+
+
+SPEC = RuleSpec(
+    summary="A block needs more on-chip memory than the device has",
+    subject="shared memory",
+    kernel_checks=(check_swapped_knobs,),
+    launch_checks=(check_shared_memory,),
+    holds_for_a_log=True,
+    is_of_a_schedule=True,
+)

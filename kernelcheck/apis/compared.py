@@ -1,0 +1,24 @@
+"""The rows of a comparison that several APIs have."""
+
+from typing import Any
+
+from kernelcheck.vocabulary.comparisons import ComparedLimit
+
+
+def _axis(key: str, word: str, axis: str) -> ComparedLimit:
+    def read(limits: Any) -> int | None:
+        extent = getattr(limits, key)
+        return int(extent["xyz".index(axis)]) if extent else None
+
+    return ComparedLimit(f"{key}_{axis}", f"{word} {axis}", f"a {word} of {{}} in {axis}", read)
+
+
+ARCHITECTURE = ComparedLimit(
+    "architecture", "architecture", "", lambda each: each.architecture and str(each.architecture)
+)
+THREADS = ComparedLimit("max_threads_per_block", "threads per block", "{} threads per block")
+BLOCK = tuple(_axis("max_block", "block", axis) for axis in "xyz")
+GRID = tuple(_axis("max_grid", "grid", axis) for axis in "xyz")
+STACK = ComparedLimit("private_bytes_per_thread", "private memory", "{} of stack")
+CONSTANTS = ComparedLimit("constant_bytes", "constant memory", "{} of constant memory")
+PARAMETERS = ComparedLimit("parameter_bytes", "parameters", "{} of parameters")

@@ -1,0 +1,139 @@
+"""OpenCL, whose modules hold source for the device's own compiler."""
+
+import importlib.util
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from kernelcheck.apis import compared
+from kernelcheck.compilers.jobs import Job
+from kernelcheck.compilers.measurement import Measurement, missing_header
+from kernelcheck.compilers.measurers import Measurer, Measurers
+from kernelcheck.compilers.session import Session
+from kernelcheck.devices.targets import Options, known_target, least, shared_options
+from kernelcheck.readers.api_readers import ApiReaders
+from kernelcheck.readers.binary import Region
+from kernelcheck.vocabulary.api_traits import ApiTraits, Driver, Words
+from kernelcheck.vocabulary.apis import Api
+from kernelcheck.vocabulary.comparisons import ComparedLimit, Target
+from kernelcheck.vocabulary.images import CodeKind, Text
+from kernelcheck.vocabulary.limits import LARGE_WORK_GROUP, OpenclLimits
+from kernelcheck.vocabulary.modules import Kernel, Program
+
+_POINTER_BYTES = 8
+_OPENCL_DELIMITER = re.compile(r"^// Function: (.*?)\r?$", re.MULTILINE)
+_OPENCL_PROTOTYPE = re.compile(r"^__kernel void \w+\([\w *,]*\);$", re.MULTILINE)
+
+
+def split_opencl_source(source: str) -> dict[str, str]:
+    """By kernel, as TVM's runtime does from 0.8. Empty for older source, which is one program."""
+    _, *names_and_parts = _OPENCL_DELIMITER.split(source)
+    # From 0.15 every part declares every kernel, so that the text grows as their number squared.
+    parts = (_OPENCL_PROTOTYPE.sub("", part) for part in names_and_parts[1::2])
+    return dict(zip(names_and_parts[::2], parts, strict=True))
+
+
+def opencl_programs(source: str, kernels: tuple[Kernel, ...]) -> tuple[Program, ...]:
+    parts = split_opencl_source(source)
+    if not parts:
+        return (Program(Api.OPENCL, (Text(CodeKind.SOURCE, text=source),), kernels),)
+    return tuple(
+        Program(Api.OPENCL, (Text(CodeKind.SOURCE, text=parts.get(kernel.name, "")),), (kernel,))
+        for kernel in kernels
+    )
+
+
+def _tvm_code(code: Region, format_name: str, kernels: tuple[Kernel, ...]) -> tuple[Program, ...]:
+    return opencl_programs(code.text(), kernels) if format_name == "cl" else ()
+
+
+def _measure(job: Job, session: Session) -> Measurement:
+    from kernelcheck.compilers import kernel_spans
+    from kernelcheck.compilers.includes import find_escaping_include
+    from kernelcheck.compilers.isolation import measure_isolating
+
+    given = job.preprocessing
+    # Where it reads no files, Clang is given an empty file system.
+    may_escape = given.reads_files and not given.may_read_any_file
+    if may_escape and (header := find_escaping_include(job.text)):
+        return missing_header(header, given)
+
+    def in_worker(source: str) -> Measurement:
+        function = "kernelcheck.compilers.opencl.measure:measure_opencl"
+        measurement: Measurement = session.call(function, source, job.extensions, given)
+        return replace(measurement, compiler="libclang")
+
+    return measure_isolating("Clang", kernel_spans, job.text, in_worker)
+
+
+def _libclang_version() -> list[str]:
+    """From the name of the wheel's record, which is quicker to find than the library to load."""
+    package = importlib.util.find_spec("clang")
+    folders = map(Path, (package and package.submodule_search_locations) or ())
+    return sorted(path.name for each in folders for path in each.parent.glob("*clang-*.dist-info"))
+
+
+def _target_for(devices: Sequence[OpenclLimits]) -> Target:
+    is_lowered = any(limits.driver_lowers_thread_limit for limits in devices)
+    options: Options = {
+        "kind": "opencl",
+        **shared_options(devices, *[LARGE_WORK_GROUP] * is_lowered),
+    }
+    options["max_shared_memory_per_block"] = least(d.usable_shared_bytes for d in devices)
+    parameter_bytes = least(d.older_driver_parameter_bytes or d.parameter_bytes for d in devices)
+    options["max_function_args"] = parameter_bytes and parameter_bytes // _POINTER_BYTES
+
+    notes = []
+    if is_lowered and options["max_num_threads"] == LARGE_WORK_GROUP:
+        notes.append(
+            f"Work-groups are kept to {LARGE_WORK_GROUP}, since a mobile driver may allow "
+            "a kernel less than its maximum."
+        )
+    for name, word in (("cl_khr_fp16", "float16"), ("cl_khr_fp64", "float64")):
+        if not all(name in limits.extensions.present for limits in devices):
+            notes.append(f"Avoid {word}: not every device is known to have {name}.")
+    return known_target(Api.OPENCL, options, notes)
+
+
+def _extension(name: str, word: str) -> ComparedLimit:
+    what = f"`{word}` arithmetic"
+    return ComparedLimit(name, word, what, lambda limits: limits.extension_flags.get(name))
+
+
+TRAITS = ApiTraits(
+    label="OpenCL",
+    words=Words(
+        article="An",
+        block="work-group",
+        threads="work-items",
+        shared_memory="local memory",
+        private_memory="private memory per work-item",
+        opaque_code="precompiled OpenCL kernels are",
+    ),
+    tvm_modules=("opencl",),
+    tvm_targets=("opencl",),
+    limits_type=OpenclLimits,
+    json_keys=("driver_shared_bytes", "max_required_threads_per_block", "extensions"),
+    undefined_limits=("max_grid", "private_bytes_per_thread"),
+    compared_limits=(
+        ComparedLimit("shared_bytes_per_block", "local memory", "{} of local memory"),
+        compared.THREADS,
+        ComparedLimit(
+            "max_required_threads_per_block",
+            "with a fixed size",
+            "{} threads and `reqd_work_group_size`",
+            lambda limits: limits.max_required_threads_per_block or limits.max_threads_per_block,
+            is_rare=True,
+        ),
+        *(*compared.BLOCK, compared.CONSTANTS, compared.PARAMETERS),
+        *(_extension("cl_khr_fp16", "half"), _extension("cl_khr_fp64", "double")),
+    ),
+    target_for=_target_for,
+    driver=Driver("kernelcheck.drivers.opencl_devices", "a driver, or PoCL"),
+)
+READERS = ApiReaders(tvm_code=_tvm_code, tvm_source=opencl_programs)
+
+
+def measurers() -> Measurers:
+    return {CodeKind.SOURCE: Measurer(_measure, lambda *_: _libclang_version())}

@@ -1,0 +1,51 @@
+"""A diagnosis while it is being worked out, with a remedy whose command is still to be spelt."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from enum import Enum
+from typing import NamedTuple
+
+from kernelcheck.vocabulary.diagnoses import Diagnosis, Evidence
+from kernelcheck.vocabulary.findings import Rule, as_argument
+
+
+class Command(Enum):
+    SCAN = "kernelcheck scan {module} {devices}"
+    SCAN_LIVE = "kernelcheck scan {module} --live"
+    SCAN_TRITON = "kernelcheck scan {triton_cache} {devices}"
+    ASK_THE_MODULE = "kernelcheck explain {log} --module {module} {devices}"
+
+
+class Remedy(NamedTuple):
+    advice: str
+    command: Command | None = None
+    options: str = ""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Reading:
+    possible_rules: tuple[Rule, ...]
+    kernel: str | None = None
+    needed: str | None = None
+    evidence: Evidence = Evidence.CODE
+    used: int | None = None
+    limit: int | None = None
+    message: str
+    remedy: Remedy
+
+    def diagnosis(self, log: str | None, module: str | None, devices: Sequence[str]) -> Diagnosis:
+        """What is not known is left as a word in capitals, for the reader to fill in."""
+        advice, command, options = self.remedy
+        spelt = command and command.value.format(
+            log=_argument(log, "LOG"),
+            module=_argument(module, "MODULE"),
+            triton_cache=_argument(module, "TRITON_CACHE"),
+            devices=" ".join(f"--device {_argument(name, 'NAME')}" for name in devices or [""]),
+        )
+        values = {each.name: getattr(self, each.name) for each in fields(self)}
+        values["remedy"] = " ".join(filter(None, [advice, spelt, options]))
+        return Diagnosis(**values)
+
+
+def _argument(path: str | None, blank: str) -> str:
+    return as_argument(f"./{path}" if path.startswith("-") else path) if path else blank

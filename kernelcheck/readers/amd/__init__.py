@@ -1,1 +1,0 @@
-"""AMD's code objects, and the bundles that hold them."""

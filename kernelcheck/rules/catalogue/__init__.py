@@ -1,0 +1,1 @@
+"""One file for each rule, named for it. Each has a `SPEC`, and needs no other registering."""

@@ -1,0 +1,35 @@
+"""Each side of the grid."""
+
+from collections.abc import Iterator
+
+from kernelcheck.rules.case import Case, past_axis, unknown_limit
+from kernelcheck.rules.specs import RuleSpec
+from kernelcheck.vocabulary.findings import Problem, Rule, Severity
+from kernelcheck.vocabulary.launches import Launch, Unfixed
+
+
+def check_grid(case: Case, launch: Launch) -> Iterator[Problem]:
+    if case.limits.max_grid is None:
+        largest = max((size for size in launch.grid if isinstance(size, int)), default=1)
+        if case.has_limit("max_grid") and (largest > 1 or Unfixed.SYMBOLIC in launch.grid):
+            yield unknown_limit(case, Rule.GRID_SIZE, "max_grid", largest)
+        return
+    remedy = "bind that loop to blockIdx.x, or give each block more work"
+    for axis, size, limit in zip("xyz", launch.grid, case.limits.max_grid, strict=True):
+        if isinstance(size, int) and size > limit:
+            yield past_axis(Rule.GRID_SIZE, "grid", axis, size, limit, remedy)
+        elif size is Unfixed.SYMBOLIC and axis != "x":
+            reason = f"its grid in {axis} depends on a tensor's shape, and fails past {limit:,}"
+            remedy_or_bound = f"if shapes can grow that far, {remedy}"
+            yield Problem(
+                Rule.GRID_SIZE, Severity.WARNING, reason, remedy_or_bound, limit=limit, axis=axis
+            )
+
+
+SPEC = RuleSpec(
+    summary="One side of the grid is too long",
+    subject="grid sizes",
+    launch_checks=(check_grid,),
+    holds_for_a_log=True,
+    is_of_a_schedule=True,
+)

@@ -1,0 +1,53 @@
+"""What a rule says of itself. Every list of rules is made from these."""
+
+from collections.abc import Callable, Iterable, Sequence
+from functools import cache
+from importlib import import_module
+from typing import NamedTuple
+
+from kernelcheck.rules.case import Case
+from kernelcheck.vocabulary.devices import Device
+from kernelcheck.vocabulary.findings import Problem, Rule
+from kernelcheck.vocabulary.launches import Launch
+
+
+class Setting(NamedTuple):
+    """What must be known of a device, beyond its profile, for a rule to be checked."""
+
+    flag: str
+    usage: str
+    """How `explain` asks for it."""
+    is_given: Callable[[Device], object]
+
+
+class RuleSpec(NamedTuple):
+    summary: str
+    subject: str | None = None
+    """What a report says that it checked. A rule with one is in `limits_checked`."""
+    kernel_checks: tuple[Callable[[Case], Iterable[Problem]], ...] = ()
+    """They may not go by its name: an answer is kept for all kernels that differ only in that."""
+    launch_checks: tuple[Callable[[Case, Launch], Iterable[Problem]], ...] = ()
+    """Nor may these, which also see neither its parameters nor its private memory."""
+    setting: Setting | None = None
+    holds_for_a_log: bool = False
+    """A record of a tuning log shows enough to check it."""
+    is_of_a_schedule: bool = False
+    """Another schedule of the same computation can get past it."""
+
+
+SYSROOT = Setting("--sysroot", "--sysroot DIR", lambda device: device.platform.sysroot)
+
+
+@cache
+def rule_specs() -> dict[Rule, RuleSpec]:
+    return {r: import_module(f"kernelcheck.rules.catalogue.{r.name.lower()}").SPEC for r in Rule}
+
+
+def limits_checked(devices: Sequence[Device], is_a_log: bool) -> tuple[Rule, ...]:
+    """Those that every device gave enough to check."""
+    return tuple(
+        rule
+        for rule, spec in rule_specs().items()
+        if spec.subject and (spec.holds_for_a_log or not is_a_log)
+        if spec.setting is None or all(map(spec.setting.is_given, devices))
+    )

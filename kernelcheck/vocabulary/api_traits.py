@@ -1,0 +1,73 @@
+"""What differs between APIs, apart from how their code is read and compiled."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+from msgspec import Struct
+
+from kernelcheck.vocabulary.apis import Api, part_of
+from kernelcheck.vocabulary.architecture import Architecture
+from kernelcheck.vocabulary.comparisons import ComparedLimit, Target
+from kernelcheck.vocabulary.findings import Problem
+from kernelcheck.vocabulary.images import Image
+from kernelcheck.vocabulary.limits import Limits
+
+
+class Choice(NamedTuple):
+    """Which of a program's images a device would load."""
+
+    image: Image | None = None
+    architecture: Architecture | None = None
+    """What the image is, or will be compiled for."""
+    problem: Problem | None = None
+    api: Api | None = None
+    """Only for a tiling, which has no code and so no API of its own."""
+
+
+class Words(Struct, frozen=True, kw_only=True):
+    """As the API's own documents have them."""
+
+    article: str = "A"
+    block: str = "block"
+    threads: str = "threads"
+    shared_memory: str = "shared memory"
+    private_memory: str = "local memory per thread"
+    required_block: str = "reqd_work_group_size"
+    opaque_code: str | None = None
+    """What is said to be not measured, with its verb, where some of the API's code is."""
+
+
+class Driver(Struct, frozen=True):
+    module: str
+    """It has `describe` and `build`, and is imported only in a worker."""
+    supplier: str
+
+
+class ApiTraits(Struct, frozen=True, kw_only=True):
+    label: str
+    words: Words = Words()
+    tvm_modules: tuple[str, ...] = ()
+    """The kinds of TVM module that hold its code."""
+    tvm_targets: tuple[str, ...] = ()
+    limits_type: type[Limits] | None = None
+    """Its table in a profile. With none, its kernels are listed and go unchecked."""
+    json_keys: tuple[str, ...] = ()
+    """Its own limits that `devices --format json` gives. Each is public."""
+    undefined_limits: tuple[str, ...] = ()
+    """Those that the API does not have, so that a profile without them has no gap."""
+    has_one_constant_bank: bool = False
+    """All of a program's tables count against the limit together."""
+    warp_threads: int | None = None
+    choose_image: Callable[[Sequence[Image], Any], Choice | None] = lambda images, _: Choice(
+        images[0]
+    )
+    """It is given the device's limits, and answers None if they name no architecture."""
+    compared_limits: tuple[ComparedLimit, ...] = ()
+    target_for: Callable[[Sequence[Any]], Target | None] = lambda _: None
+    """How to make one build for devices with these limits."""
+    driver: Driver | None = None
+
+
+def traits_of(api: Api) -> ApiTraits:
+    traits: ApiTraits = part_of(api, "TRAITS")
+    return traits

@@ -1,0 +1,90 @@
+"""The forms that a program's code comes in."""
+
+from collections.abc import Callable
+from enum import Enum, auto
+
+from msgspec import Struct
+
+from kernelcheck.vocabulary.architecture import Architecture
+from kernelcheck.vocabulary.findings import Problem
+from kernelcheck.vocabulary.usage import Usage
+
+
+class CodeKind(Enum):
+    SOURCE = "source"
+    TVM_CUDA_SOURCE = "CUDA source that TVM compiles when the module loads"
+    PTX = "PTX"
+    MACHINE_CODE = "machine code"
+    TILING = "a record of a tuning log, which TVM builds for any API"
+    OPAQUE = "code that kernelcheck cannot measure"
+
+    @property
+    def is_source(self) -> bool:
+        return self in (CodeKind.SOURCE, CodeKind.TVM_CUDA_SOURCE)
+
+
+class Provenance(Enum):
+    """Where text came from, which decides what it may include and what a failure means."""
+
+    MODULE = auto()
+    """Exactly what a driver will be given. It may include only the compiler's own headers."""
+    PACKAGE = auto()
+    """Found inside an archive or a binary, whose program may add to it before compiling it."""
+    USER = auto()
+    """A file on disk, or the caller's own text. It is compiled as a compiler would."""
+    INCLUDED = auto()
+    """A file in a folder that another there includes, and so may not compile alone."""
+
+
+class Image(Struct, frozen=True):
+    """What a driver chooses by. One of this class itself is opaque, or was left unopened."""
+
+    kind: CodeKind
+    architecture: Architecture | None = None
+    version: str | None = None
+    """PTX's own, or that of the toolkit that wrote a cubin."""
+
+    @property
+    def description(self) -> str:
+        return self.kind.value
+
+    @property
+    def target_name(self) -> str | None:
+        return str(self.architecture) if self.architecture else None
+
+
+class Packed(Image, frozen=True, kw_only=True):
+    """The way to an image's contents, good only while its file is open."""
+
+    unpack: Callable[[bool], Image]
+    """Its argument says whether the kernels are to be judged, or only listed."""
+    unpacked_bytes: int
+
+
+class Text(Image, frozen=True, kw_only=True):
+    """It has to be compiled to be measured."""
+
+    text: str
+    provenance: Provenance = Provenance.MODULE
+    folder: str | None = None
+    """Only if `text` is a whole file on disk. Source includes the headers beside it."""
+
+
+class Measured(Image, frozen=True, kw_only=True):
+    """It gives its own figures."""
+
+    usages: tuple[Usage, ...] = ()
+    caveat: Problem | None = None
+    """Why `usages` are missing, or are not final."""
+
+
+class MachineCode(Measured, frozen=True, kw_only=True):
+    code: bytes = b""
+    """Kept only to be given to a driver."""
+
+
+class LogRecord(Measured, frozen=True, kw_only=True):
+    line: int
+
+
+OPAQUE = Image(CodeKind.OPAQUE)

@@ -1,0 +1,134 @@
+"""A device's limits for one API, as a profile states them. None is unknown, never unlimited."""
+
+from typing import Annotated, ClassVar, NamedTuple
+
+from msgspec import Meta, field
+
+from kernelcheck.vocabulary.apis import Api
+from kernelcheck.vocabulary.architecture import Architecture
+from kernelcheck.vocabulary.fields import Count, Positive, Sides, Table, spelt
+
+# No vendor publishes how far its driver lowers a kernel's limit. This is TVM's default for OpenCL,
+# and all that a Midgard core holds. It only decides what is called large.
+LARGE_WORK_GROUP = 256
+
+
+_Architecture = Annotated[str, spelt("sm_[0-9]{2,3}[af]?", 'an architecture such as "sm_86"')]
+_Version = Annotated[str, spelt(r"[0-9]{1,4}\.[0-9]{1,4}", 'a version such as "12.8"')]
+_ExtensionFlags = Annotated[
+    dict[Annotated[str, spelt(r"cl_\w*", "an extension's name")], bool],
+    Meta(description="a table such as cl_khr_fp16 = true; each must be true or false"),
+]
+
+
+class Extensions(NamedTuple):
+    """OpenCL extensions that a device is known to have or to lack. Any other is unknown."""
+
+    present: frozenset[str] = frozenset()
+    absent: frozenset[str] = frozenset()
+
+    @property
+    def flags(self) -> dict[str, bool]:
+        return {name: name in self.present for name in sorted(self.present | self.absent)}
+
+
+class Limits(Table, frozen=True, kw_only=True):
+    """What every API limits, in CUDA's words: a block is a work-group, shared memory is local."""
+
+    rules_out: ClassVar[tuple[Api, ...]] = ()
+    """The APIs that a device with this one lacks, unless its profile has limits for them too."""
+
+    shared_bytes_per_block: Count | None = None
+    max_threads_per_block: Count | None = None
+    max_block: Sides | None = None
+    max_grid: Sides | None = None
+    private_bytes_per_thread: Count | None = None
+    constant_bytes: Count | None = None
+    parameter_bytes: Count | None = None
+    inferred: bool = False
+    """True when the figures come from related devices and not from this one."""
+
+    @property
+    def architecture(self) -> Architecture | str | None:
+        """For an API that has machine code."""
+        return None
+
+    @property
+    def extensions(self) -> Extensions | None:
+        """For an API whose compiler goes by them."""
+        return None
+
+    @property
+    def usable_shared_bytes(self) -> int | None:
+        """What a kernel's own static buffers may take."""
+        return self.shared_bytes_per_block
+
+
+class Multiprocessor(Table, frozen=True, kw_only=True):
+    """What the blocks that run side by side must share. Only occupancy depends on it.
+
+    A profile may state a part, and take the rest from one that it extends. Until then it is 0.
+    """
+
+    registers: Positive = 0
+    partitions: Positive = 0
+    shared_bytes: Positive = 0
+    shared_unit_bytes: Positive = 0
+    reserved_shared_bytes: Count = 0
+    """Taken by the driver for each block."""
+    max_warps: Positive = 0
+    max_blocks: Positive = 0
+    barriers: Positive | None = None
+    """Scarce only from compute capability 9.0."""
+
+    @property
+    def missing_keys(self) -> list[str]:
+        needed = (key for key in self.__struct_fields__ if key != "reserved_shared_bytes")
+        return [key for key in needed if getattr(self, key) == 0]
+
+
+class CudaLimits(Limits, frozen=True, kw_only=True):
+    # Only NVIDIA's devices have CUDA, and they run no AMD machine code.
+    rules_out = (Api.HIP,)
+
+    architecture_name: _Architecture | None = field(name="architecture", default=None)
+    optin_shared_bytes_per_block: Count | None = None
+    registers_per_block: Count | None = None
+    registers_per_thread: Count | None = None
+    multiprocessor: Multiprocessor | None = None
+    first_toolkit: _Version | None = None
+    last_toolkit: _Version | None = None
+    """None while the newest still builds for it."""
+
+    @property
+    def architecture(self) -> Architecture | None:
+        name = self.architecture_name
+        return Architecture(Architecture.parse(name).number) if name else None
+
+    @property
+    def most_shared_bytes(self) -> int | None:
+        return self.optin_shared_bytes_per_block or self.shared_bytes_per_block
+
+
+class OpenclLimits(Limits, frozen=True, kw_only=True):
+    extension_flags: _ExtensionFlags = field(name="extensions", default_factory=dict)
+    driver_shared_bytes: Count = 0
+    """What the driver's compiler puts ahead of a kernel's own buffers, before alignment."""
+    driver_lowers_thread_limit: bool = False
+    """True for the mobile GPUs whose driver allows a kernel less than the device's maximum."""
+    driver_understates_thread_limit: bool = False
+    """True where kernels run with more than the driver says that it allows them."""
+    max_required_threads_per_block: Count | None = None
+    """A higher limit, for kernels that declare `reqd_work_group_size`."""
+    older_driver_parameter_bytes: Count | None = None
+
+    @property
+    def extensions(self) -> Extensions:
+        present = frozenset(name for name, flag in self.extension_flags.items() if flag)
+        return Extensions(present, frozenset(self.extension_flags) - present)
+
+    @property
+    def usable_shared_bytes(self) -> int | None:
+        """Less what the driver adds, padded for the widest vector that TVM uses."""
+        padded = self.driver_shared_bytes + -self.driver_shared_bytes % 16
+        return self.shared_bytes_per_block and max(self.shared_bytes_per_block - padded, 0)
