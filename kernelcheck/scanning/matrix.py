@@ -11,6 +11,7 @@ from kernelcheck.vocabulary.scans import Fit, MatrixRow
 
 _FITS = {Severity.ERROR: Fit.FAILS, Severity.UNCHECKED: Fit.UNCHECKED, Severity.WARNING: Fit.WARNS}
 _OF_HOST_CODE = (Rule.HOST_ARCHITECTURE, Rule.MISSING_LIBRARY, Rule.SYMBOL_VERSION)
+_ABSENT, _RANK = [Fit.ABSENT], attrgetter("rank")
 
 
 def matrix_rows(
@@ -22,6 +23,7 @@ def matrix_rows(
     accepted, of_hosts = set(map(subject_of, waived)), defaultdict(list)
     for each in (f for f in (*findings, *waived) if f.rule in _OF_HOST_CODE):
         of_hosts[each.input, each.member].append(each)
+    names = [device.name for device in devices]
     for outcome in outcomes:
         said = _what_was_said(outcome, accepted)
         origin = outcome.plan.origin
@@ -29,14 +31,14 @@ def matrix_rows(
             said[each.device, None].append(Fit.WAIVED if each.waiver else _FITS[each.severity])
         ids = {(r.device, e.kernel.name): e.id for e in outcome.entries for r in e.headroom}
         for name in dict.fromkeys(entry.kernel.name for entry in outcome.entries):
-            all_said = ([*said[d.name, name], *said[d.name, None], Fit.ABSENT] for d in devices)
+            fits = [min(said[d, name] + said[d, None] or _ABSENT, key=_RANK) for d in names]
             yield MatrixRow(
                 name=name,
                 input=origin.input,
                 member=origin.member,
                 api=outcome.plan.program.api,
-                fits=tuple(min(each, key=attrgetter("rank")) for each in all_said),
-                kernel_ids=tuple(ids.get((device.name, name)) for device in devices),
+                fits=tuple(fits),
+                kernel_ids=tuple([ids.get((device, name)) for device in names]),
             )
 
 

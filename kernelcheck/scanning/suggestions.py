@@ -9,7 +9,6 @@ from pathlib import Path
 from kernelcheck.readers.containers import Modules
 from kernelcheck.rules.specs import rule_specs
 from kernelcheck.scanning.request import ScanRequest
-from kernelcheck.support.worker import WorkerError
 from kernelcheck.vocabulary.apis import Api
 from kernelcheck.vocabulary.errors import RepairError
 from kernelcheck.vocabulary.findings import (
@@ -81,6 +80,7 @@ def _way_to_patch(
 ) -> str | None:
     from kernelcheck.scanning.patchable import InAZipError, failing_kernels
     from kernelcheck.support.processes import PROCESSES
+    from kernelcheck.support.worker import WorkerError
 
     faults = [each for each in findings if is_fault(each)]
     lasting = (each for each in findings if each not in faults and not each.waiver)

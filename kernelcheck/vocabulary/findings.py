@@ -36,8 +36,8 @@ class Rule(StrEnum):
     UNREADABLE = "unreadable"
 
     _ignore_ = "file"
-    for file in sorted(_RULE_FILES.glob("[a-z]*.py")):
-        if file.stem.upper() not in vars():
+    for file in sorted(_RULE_FILES.iterdir()):
+        if file.suffix == ".py" and file.stem[0].isalpha() and file.stem.upper() not in vars():
             vars()[file.stem.upper()] = file.stem.replace("_", "-")
 
 
