@@ -1,14 +1,18 @@
 # Each target sets up what it needs, in .venv.
 PYTHON ?= python3
 BIN := .venv/bin
+PYTEST := $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
 
-.PHONY: demo test hardware-test lint install-check
+.PHONY: demo quick-test test hardware-test lint install-check
 
 demo: .venv/installed
 	$(BIN)/python examples/story.py build/demo
 
+quick-test: .venv/installed
+	$(PYTEST) -m "not slow"
+
 test: .venv/installed
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
+	$(PYTEST)
 
 hardware-test: .venv/installed
 	$(BIN)/python -m tests.hardware.nvidia_limits

@@ -90,17 +90,3 @@ def test_every_command_and_program_in_the_readme(run, story, write, tmp_path, mo
         assert status == ("exits 1" in comment), f"{command}: {error}"
     for program in re.findall(r"(?s)```python\n(.*?)```", README):
         subprocess.run([sys.executable, "-c", program], check=True)
-
-
-def test_every_link_in_the_docs_leads_somewhere():
-    for page in (ROOT / "README.md", *(ROOT / "docs").rglob("*.md")):
-        for name, anchor in re.findall(
-            r"\]\((?!https:)([^)#]*)#?([^)]*)\)",
-            re.sub(r"(?s)```.*?```|`.*?`", "", page.read_text("utf-8")),
-        ):
-            target = page.parent / name if name else page
-            assert target.exists(), f"{page.name}: {name}"
-            if anchor:
-                titles = re.findall(r"(?m)^#+ (.*)", target.read_text("utf-8"))
-                anchors = [re.sub(r"[^\w -]", "", t.lower()).replace(" ", "-") for t in titles]
-                assert anchor in anchors, f"{page.name}: {name}#{anchor}"

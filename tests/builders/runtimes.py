@@ -13,7 +13,7 @@ CUDA_BACK_END = TVM / "lib/libtvm_runtime_cuda.so"
 
 
 def build_example(program, back_end, archives=()):
-    """As docs/deploying.md builds it."""
+    """As docs/how-to/deploying.md builds it."""
     folders = [TVM / "lib", FFI / "lib", Path(back_end).parent]
     static = ["-DSYSTEM_LIB", "-Wl,--whole-archive", *archives, "-Wl,--no-whole-archive"]
     command = [

@@ -1,13 +1,13 @@
-"""Opt-in: `pip install playwright`, and name a Chromium in `KERNELCHECK_TEST_BROWSER`."""
-
 import os
+import shutil
 
 import pytest
 
-pytestmark = pytest.mark.skipif(
-    "KERNELCHECK_TEST_BROWSER" not in os.environ,
-    reason="opt-in: KERNELCHECK_TEST_BROWSER names a Chromium",
-)
+BROWSER = os.environ.get("KERNELCHECK_TEST_BROWSER") or shutil.which("chromium")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(not BROWSER, reason="no chromium on PATH, nor in KERNELCHECK_TEST_BROWSER"),
+]
 
 
 @pytest.fixture
@@ -15,7 +15,7 @@ def page():
     from playwright.sync_api import sync_playwright
 
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=os.environ["KERNELCHECK_TEST_BROWSER"])
+        browser = playwright.chromium.launch(executable_path=BROWSER)
         opened, trouble = browser.new_page(), []
         for event in ("dialog", "pageerror", "console"):
             opened.on(event, lambda what: trouble.append(str(what)))
