@@ -46,6 +46,12 @@ class Region(NamedTuple):
     def unpack(self, layout: str, offset: int = 0, what: str = "a header") -> tuple[Any, ...]:
         return struct.unpack(layout, self.part(offset, struct.calcsize(layout), what).read())
 
+    def rows(
+        self, layout: str, offset: int, count: int, what: str = "a record"
+    ) -> Iterator[tuple[Any, ...]]:
+        table = self.part(offset, count * struct.calcsize(layout), what)
+        return struct.iter_unpack(layout, table.read())
+
     def c_string(self, offset: int) -> bytes:
         end = next(self.find_all(b"\0", offset), self.size)
         return self.part(offset, end - offset, "a name").read()

@@ -2,7 +2,7 @@
 
 import struct
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import NamedTuple
 
 from kernelcheck.readers.binary import DamagedError, Region
@@ -65,13 +65,6 @@ class _Symbol(NamedTuple):
     is_external: bool
 
 
-@dataclass(frozen=True)
-class _Object:
-    machine: int
-    sections: list[SectionHeader]
-    symbols: dict[int, _Symbol]
-
-
 def is_object(head: bytes) -> bool:
     """COFF has no magic number: go by a known processor and the lack of an optional header."""
     machine = int.from_bytes(head[:2], "little")
@@ -79,51 +72,48 @@ def is_object(head: bytes) -> bool:
 
 
 def read_section_headers(file: Region, offset: int, count: int) -> list[SectionHeader]:
-    table = file.part(offset, count * struct.calcsize(_SECTION_LAYOUT), "the section table")
-    return [SectionHeader(*row) for row in struct.iter_unpack(_SECTION_LAYOUT, table.read())]
+    rows = file.rows(_SECTION_LAYOUT, offset, count, "the section table")
+    return [SectionHeader(*row) for row in rows]
 
 
 def find_symbols(file: Region, suffixes: tuple[bytes, ...]) -> set[int]:
     """File offsets of the defined symbols whose names end in one of `suffixes`."""
-    parsed = _read_object(file)
+    _, headers, symbols = _read_object(file)
     return {
-        parsed.sections[symbol.section - 1].offset + symbol.value
-        for symbol in parsed.symbols.values()
+        headers[symbol.section - 1].offset + symbol.value
+        for symbol in symbols.values()
         if symbol.section > 0 and symbol.name.endswith(suffixes)
     }
 
 
 def load_code(file: Region) -> HostCode | None:
     """None for a processor whose code is not analysed."""
-    parsed = _read_object(file)
-    if parsed.machine not in PROCESSORS:
+    machine, headers, symbols = _read_object(file)
+    if (processor := PROCESSORS.get(machine)) is None:
         return None
     sections = [
         replace(header.load(file), address=address)
-        for header, address in zip(
-            parsed.sections, lay_out(h.size for h in parsed.sections), strict=True
-        )
+        for header, address in zip(headers, lay_out(h.size for h in headers), strict=True)
     ]
     addresses = {
-        index: sections[symbol.section - 1].address + symbol.value
-        if symbol.section > 0
-        else EXTERNAL
-        for index, symbol in parsed.symbols.items()
+        index: sections[s.section - 1].address + s.value if s.section > 0 else EXTERNAL
+        for index, s in symbols.items()
     }
     return HostCode(
-        PROCESSORS[parsed.machine],
+        processor,
         sections,
-        functions=[(s.name, addresses[i]) for i, s in parsed.symbols.items() if s.is_external],
+        functions=[(s.name, addresses[i]) for i, s in symbols.items() if s.is_external],
         relocations=[
-            _relocation(PROCESSORS[parsed.machine], section, offset, kind, addresses.get(symbol))
-            for header, section in zip(parsed.sections, sections, strict=True)
+            _relocation(processor, section, offset, kind, addresses.get(symbol))
+            for header, section in zip(headers, sections, strict=True)
             if section.is_code
             for offset, symbol, kind in _relocation_rows(file, header)
         ],
     )
 
 
-def _read_object(file: Region) -> _Object:
+def _read_object(file: Region) -> tuple[int, list[SectionHeader], dict[int, _Symbol]]:
+    """Its machine, its sections, and its symbols by index."""
     # MSVC's /bigobj form has a longer header, and 32-bit section numbers.
     is_big = file.peek(len(_BIG_OBJECT_START)) == _BIG_OBJECT_START
     header, symbol = ("<6xH36xIII", "<8sIi2xBB") if is_big else ("<HH4xII4x", "<8sIh2xBB")
@@ -139,24 +129,20 @@ def _read_object(file: Region) -> _Object:
             name, value, section, storage_class, auxiliary_count = row
             if section > section_count:
                 raise DamagedError(f"a symbol is in COFF section {section} of only {section_count}")
-            is_inline = any(name[:4])
-            text = (
-                name.rstrip(b"\0")
-                if is_inline
-                else names.c_string(int.from_bytes(name[4:], "little"))
-            )
+            is_inline, name_offset = any(name[:4]), int.from_bytes(name[4:], "little")
+            text = name.rstrip(b"\0") if is_inline else names.c_string(name_offset)
             symbols[index] = _Symbol(text, section, value, storage_class == _CLASS_EXTERNAL)
             next_index += 1 + auxiliary_count
-    return _Object(machine, sections, symbols)
+    return machine, sections, symbols
 
 
 def _relocation_rows(file: Region, header: SectionHeader) -> Iterator[tuple[int, int, int]]:
-    row_bytes = struct.calcsize(_RELOCATION_LAYOUT)
     offset, count = header.relocations_offset, header.relocation_count
     if header.flags & _RELOCATION_COUNT_OVERFLOWS:
         # The first row holds the real count, itself included.
-        offset, count = offset + row_bytes, file.unpack("<I", offset)[0] - 1
-    return struct.iter_unpack(_RELOCATION_LAYOUT, file.part(offset, count * row_bytes).read())
+        count = file.unpack("<I", offset)[0] - 1
+        offset += struct.calcsize(_RELOCATION_LAYOUT)
+    return file.rows(_RELOCATION_LAYOUT, offset, count)
 
 
 def _relocation(

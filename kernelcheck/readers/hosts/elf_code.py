@@ -103,12 +103,8 @@ def _symbols(file: Region, table: Any, strings: Any, bases: list[int]) -> Iterat
         is_function = info & 0xF == _STT_FUNC
         address = bases[section] + value if 0 < section < len(bases) else EXTERNAL
         text = names.c_string(name) if is_function else b""
-        yield _Symbol(
-            text,
-            address,
-            is_function,
-            info >> 4 == _STB_LOCAL and not text.startswith(CPP_PREFIXES),
-        )
+        is_helper = info >> 4 == _STB_LOCAL and not text.startswith(CPP_PREFIXES)
+        yield _Symbol(text, address, is_function, is_helper)
 
 
 def _relocations(

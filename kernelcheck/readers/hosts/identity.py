@@ -27,10 +27,9 @@ def identify_host_code(file: Region) -> tuple[HostObject, ...]:
     if pe.is_image(file):
         machine, flags = file.unpack("<4xH16xH", file.unpack("<60xI")[0])
         # A .NET assembly is marked x86, and runs on any processor.
-        is_portable = machine == 0x14C and file.contains(_CLR_RUNTIME)
-        return (
-            () if is_portable else (HostObject(coff_processor(machine), PE, not flags & _PE_DLL),)
-        )
+        if machine == 0x14C and file.contains(_CLR_RUNTIME):
+            return ()
+        return (HostObject(coff_processor(machine), PE, not flags & _PE_DLL),)
     if coff.is_object(head):
         (machine,) = file.unpack("<6xH" if head.startswith(b"\0\0") else "<H")
         return (HostObject(coff_processor(machine), PE, is_linked=False),)
@@ -55,9 +54,8 @@ def _elf_object(file: Region) -> HostObject | None:
 
     with opened(file) as elf:
         linkage = _linkage(elf)
-        is_executable = elf["e_type"] == "ET_EXEC" or any(
-            True for _ in elf.iter_segments("PT_INTERP")
-        )
+        interpreters = elf.iter_segments("PT_INTERP")
+        is_executable = elf["e_type"] == "ET_EXEC" or any(True for _ in interpreters)
     return HostObject(processor, ELF, is_executable and not linkage.soname, linkage=linkage)
 
 

@@ -104,10 +104,8 @@ def _load_commands(file: Region, words: _WordSize) -> Iterator[tuple[int, Region
 def _sections(file: Region, segment: Region, words: _WordSize) -> list[SectionHeader]:
     file_offset, file_bytes, count = segment.unpack(words.segment_layout)
     file.part(file_offset, file_bytes, "a Mach-O segment")
-    table = segment.part(
-        struct.calcsize(words.segment_layout), count * struct.calcsize(words.section_layout)
-    )
-    return [SectionHeader(*row) for row in struct.iter_unpack(words.section_layout, table.read())]
+    rows = segment.rows(words.section_layout, struct.calcsize(words.segment_layout), count)
+    return [SectionHeader(*row) for row in rows]
 
 
 def _symbols(
@@ -115,10 +113,8 @@ def _symbols(
 ) -> Iterator[Symbol]:
     table_offset, count, names_offset, names_bytes = command.unpack("<8xIIII")
     names = file.part(names_offset, names_bytes, "the Mach-O string table")
-    table = file.part(
-        table_offset, count * struct.calcsize(words.symbol_layout), "the Mach-O symbol table"
-    )
-    for name, kind, number, address in struct.iter_unpack(words.symbol_layout, table.read()):
+    rows = file.rows(words.symbol_layout, table_offset, count, "the Mach-O symbol table")
+    for name, kind, number, address in rows:
         is_defined = kind & _N_STAB_AND_TYPE == _N_SECT
         if is_defined and not 1 <= number <= len(sections):
             raise DamagedError(f"a symbol is in Mach-O section {number}, which does not exist")

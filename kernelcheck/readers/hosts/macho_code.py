@@ -1,6 +1,5 @@
 """The code of a 64-bit Mach-O file."""
 
-import struct
 from collections.abc import Iterator
 
 from kernelcheck.readers.binary import DamagedError, Region
@@ -69,8 +68,8 @@ _Row = tuple[int, int, bool, int]
 
 
 def _rows(file: Region, header: SectionHeader) -> Iterator[_Row]:
-    table = file.part(header.relocations_offset, 8 * header.relocation_count, "a relocation table")
-    for offset, packed in struct.iter_unpack("<II", table.read()):
+    start, count = header.relocations_offset, header.relocation_count
+    for offset, packed in file.rows("<II", start, count, "a relocation table"):
         yield offset, packed & 0xFFFFFF, bool(packed >> 27 & 1), packed >> 28
 
 
@@ -83,9 +82,8 @@ def _x86_relocations(
             yield Relocation(address, Fixup.RELATIVE_32, EXTERNAL)
         elif kind not in _X86_DIRECT:
             yield Relocation(address, Fixup.UNKNOWN, 0)
-        elif (
-            is_symbol
-        ):  # One that names a section is right already, since sections keep their places.
+        # One that names a section is right already, since sections keep their places.
+        elif is_symbol:
             (addend,) = section.data.unpack("<i", offset, "a relocation")
             yield Relocation(address, Fixup.RELATIVE_32, _address(symbols, number) + addend - 4)
 

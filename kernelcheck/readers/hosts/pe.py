@@ -5,11 +5,10 @@ weights in that same section.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 from kernelcheck.readers.binary import DamagedError, Region
 from kernelcheck.readers.hosts import coff
-from kernelcheck.readers.hosts.code import HostCode, Section
+from kernelcheck.readers.hosts.code import HostCode
 
 _POINTER_OFFSET = 0x3C
 _FILE_HEADER_BYTES = 24
@@ -17,12 +16,20 @@ _DIRECTORY_OFFSETS = {0x10B: 96, 0x20B: 112}  # PE32 and PE32+.
 _CERTIFICATE_SIZE_OFFSET = 36  # In the fifth directory.
 
 
-@dataclass(frozen=True)
 class _Image:
-    machine: int
-    sections: list[Section]
-    export_directory: int
-    certificate_bytes: int
+    def __init__(self, file: Region) -> None:
+        (start,) = file.unpack("<I", _POINTER_OFFSET, "the DOS header")
+        signature, self.machine, count, optional_bytes, magic = file.unpack(
+            "<4sHH12xH2xH", start, "the PE header"
+        )
+        if signature != b"PE\0\0" or magic not in _DIRECTORY_OFFSETS:
+            raise DamagedError("it has no PE header")
+        optional_at, directories_at = start + _FILE_HEADER_BYTES, _DIRECTORY_OFFSETS[magic]
+        optional = file.part(optional_at, optional_bytes, "the PE header")
+        headers = coff.read_section_headers(file, optional_at + optional_bytes, count)
+        (self.export_directory,) = optional.unpack("<I", directories_at, "the PE header")
+        self.is_signed = any(optional.peek(4, directories_at + _CERTIFICATE_SIZE_OFFSET))
+        self.sections = [header.load(file) for header in headers]
 
     def at(self, address: int) -> Region:
         for section in self.sections:
@@ -48,7 +55,7 @@ def is_image(file: Region) -> bool:
 
 def find_symbols(file: Region, suffixes: tuple[bytes, ...]) -> set[int]:
     """File offsets of the exports whose names end in one of `suffixes`."""
-    image = _read_image(file)
+    image = _Image(file)
     return {
         image.at(address).start - file.start
         for name, address in image.exports()
@@ -58,25 +65,10 @@ def find_symbols(file: Region, suffixes: tuple[bytes, ...]) -> set[int]:
 
 def load_code(file: Region) -> HostCode | None:
     """None for a processor whose code is not analysed."""
-    image = _read_image(file)
+    image = _Image(file)
     processor = coff.PROCESSORS.get(image.machine)
     return processor and HostCode(processor, image.sections, image.exports())
 
 
 def is_signed(file: Region) -> bool:
-    return _read_image(file).certificate_bytes > 0
-
-
-def _read_image(file: Region) -> _Image:
-    (start,) = file.unpack("<I", _POINTER_OFFSET, "the DOS header")
-    signature, machine, count, optional_bytes, magic = file.unpack(
-        "<4sHH12xH2xH", start, "the PE header"
-    )
-    if signature != b"PE\0\0" or magic not in _DIRECTORY_OFFSETS:
-        raise DamagedError("it has no PE header")
-    optional = file.part(start + _FILE_HEADER_BYTES, optional_bytes, "the PE header")
-    headers = coff.read_section_headers(file, start + _FILE_HEADER_BYTES + optional_bytes, count)
-    (directory,) = optional.unpack("<I", _DIRECTORY_OFFSETS[magic], "the PE header")
-    certificate = optional.peek(4, _DIRECTORY_OFFSETS[magic] + _CERTIFICATE_SIZE_OFFSET)
-    sections = [header.load(file) for header in headers]
-    return _Image(machine, sections, directory, int.from_bytes(certificate, "little"))
+    return _Image(file).is_signed
