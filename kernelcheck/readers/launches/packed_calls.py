@@ -19,9 +19,8 @@ from kernelcheck.readers.launches.signatures import PackedCall
 from kernelcheck.readers.machine import aarch64, x86_64
 from kernelcheck.readers.machine.engine import Call, Engine
 from kernelcheck.readers.machine.graph import AnalysisError
-from kernelcheck.readers.machine.state import image_offset
+from kernelcheck.readers.machine.state import image_offset, is_on_stack
 from kernelcheck.readers.machine.values import (
-    IMAGE,
     SYMBOLIC,
     UNKNOWN,
     Address,
@@ -97,7 +96,7 @@ class _Finder:
         first = len(self._sightings)
         with suppress(AnalysisError):
             self._engine.analyse_helper(helper)
-            if all(map(self._is_settled, self._calls(self._sightings[first:]))):
+            if all(map(self._is_settled, self.packed_calls(first))):
                 return True
         del self._sightings[first:]
         return False
@@ -107,13 +106,10 @@ class _Finder:
         sizes = call.arguments[signature.parameter_count :] if signature else ()
         return call.name is not None and UNKNOWN not in sizes
 
-    def packed_calls(self) -> list[PackedCall]:
-        return self._calls(self._sightings)
-
-    def _calls(self, sightings: list[_Sighting]) -> list[PackedCall]:
+    def packed_calls(self, first_sighting: int = 0) -> list[PackedCall]:
         """One for each call site and name, with what holds on every path to it."""
         calls = defaultdict(list)
-        for each in sightings:
+        for each in self._sightings[first_sighting:]:
             calls[each.site, self._name(each.handle), len(each.values)].append(each)
         return [PackedCall(name, _merged(paths)) for (_, name, _), paths in calls.items()]
 
@@ -151,18 +147,10 @@ class _Finder:
 
     def _call_packed(self, call: Call) -> bool:
         handle, array, third, fourth = call.arguments[:4]
-        if (
-            not isinstance(array, Address)
-            or array.base == IMAGE
-            or isinstance(handle, Address | int)
-        ):
+        if not is_on_stack(array) or array.offset is None or isinstance(handle, Address | int):
             return False
         count, stride, value_offset = (third, 16, 8) if isinstance(third, int) else (fourth, 8, 0)
-        if (
-            array.offset is None
-            or not isinstance(count, int)
-            or unsigned(count, 32) > _MAX_ARGUMENTS
-        ):
+        if not isinstance(count, int) or unsigned(count, 32) > _MAX_ARGUMENTS:
             return False
         offsets = range(array.offset, array.offset + unsigned(count, 32) * stride, stride)
         values = (

@@ -131,10 +131,8 @@ def _scalar(mnemonic: str, operands: list[str]) -> Expression | None:
             return extend(read(source), 32, is_signed=True)
         case "csel", [one, other, _]:
             return select(read(one), read(other))
-        case _, [left, right, *shift] if mnemonic.removesuffix("s") in _ARITHMETIC:
-            return compute(
-                _ARITHMETIC[mnemonic.removesuffix("s")], read(left), modified(right, shift)
-            )
+        case _, [left, right, *shift] if operation := _ARITHMETIC.get(mnemonic.removesuffix("s")):
+            return compute(operation, read(left), modified(right, shift))
     return None
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass, field
-from typing import TypeVar
+from typing import TypeGuard, TypeVar
 
 from kernelcheck.readers.hosts.code import HostCode
 from kernelcheck.readers.machine.values import (
@@ -94,7 +94,6 @@ class State:
         if not is_on_stack(address) or size < _WORD_BYTES:
             self.forget(address, size)
             return
-        assert isinstance(address, Address)
         if address.offset is None or address.offset % _WORD_BYTES:
             self.forget(address, size)
             return
@@ -121,7 +120,7 @@ def image_offset(value: Value) -> int | None:
     return value.offset if isinstance(value, Address) and value.base == IMAGE else None
 
 
-def is_on_stack(value: Value) -> bool:
+def is_on_stack(value: Value) -> TypeGuard[Address]:
     return isinstance(value, Address) and value.base != IMAGE
 
 

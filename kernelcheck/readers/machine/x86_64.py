@@ -31,7 +31,7 @@ from kernelcheck.readers.machine.effects import (
 )
 from kernelcheck.readers.machine.graph import InstructionSet, Text
 from kernelcheck.readers.machine.x86_operands import (
-    GENERAL_REGISTERS,
+    General,
     Memory,
     Operand,
     Other,
@@ -72,9 +72,8 @@ def translate(text: Text, code: HostCode) -> Instruction:
 @lru_cache(maxsize=1 << 16)
 def _translate(mnemonic: str, operand_text: str) -> Instruction | None:
     mnemonic = _HINT_PREFIX.sub("", mnemonic)
-    target = (
-        int(operand_text, 0) if operand_text[:1].isdigit() and "," not in operand_text else None
-    )
+    is_direct = operand_text[:1].isdigit() and "," not in operand_text
+    target = int(operand_text, 0) if is_direct else None
     if mnemonic in ("call", "jmp"):
         return Instruction(flow=Flow.CALL if mnemonic == "call" else Flow.JUMP, target=target)
     if mnemonic.startswith(("j", "loop")):
@@ -174,13 +173,13 @@ def _inputs(read: list[str], operands: list[Operand]) -> Iterator[Expression]:
         if name == "rflags":
             yield register(FLAGS)
         elif not any(name in operand.registers for operand in memory) and name != "rip":
-            yield parse_operand(name).read() if name in GENERAL_REGISTERS else unknown
+            yield each.read() if isinstance(each := parse_operand(name), General) else unknown
 
 
 def _overwrite(target: Operand, result: Expression) -> list[Effect]:
     if isinstance(target, Vector):
         return [Assign(lane(target.number, index), unknown) for index in range(8)]
-    return [target.write(result)] if target.is_register else []
+    return [target.write(result)] if isinstance(target, General) else []
 
 
 @cache

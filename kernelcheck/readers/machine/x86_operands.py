@@ -39,8 +39,6 @@ _VECTOR = re.compile(r"([xyz]mm)(\d+)")
 class Operand:
     bits: int
 
-    is_register = False
-
     def read(self) -> Expression:
         return unknown
 
@@ -66,21 +64,16 @@ class General(Operand):
     """Of the whole register."""
     shift: int = 0
 
-    is_register = True
-
     def read(self) -> Expression:
-        return (
-            extend(compute(operator.rshift, register(self.name), constant(8)), 8)
-            if self.shift
-            else (extend(register(self.name), self.bits))
-        )
+        whole = register(self.name)
+        low = compute(operator.rshift, whole, constant(self.shift)) if self.shift else whole
+        return extend(low, self.bits)
 
     def write(self, value: Expression) -> Effect:
         if self.bits >= 32:
             return Assign(self.name, extend(value, self.bits))
-        rest = compute(
-            operator.and_, register(self.name), constant(~((1 << self.bits) - 1 << self.shift))
-        )
+        mask = (1 << self.bits) - 1 << self.shift
+        rest = compute(operator.and_, register(self.name), constant(~mask))
         merged = compute(operator.or_, rest, shifted(extend(value, self.bits), self.shift))
 
         def evaluate(state: State) -> Value:
@@ -110,7 +103,7 @@ class Memory(Operand):
         return Store(self.address, self.bits // 8, value)
 
 
-GENERAL_REGISTERS = {
+_GENERAL_REGISTERS = {
     **{
         name: General(bits, family[0])
         for family in _FAMILIES
@@ -123,8 +116,8 @@ GENERAL_REGISTERS = {
 @lru_cache(maxsize=1 << 14)
 def parse_operand(text: str) -> Operand:
     """`@123` stands for a rip-relative address that has been worked out."""
-    if text in GENERAL_REGISTERS:
-        return GENERAL_REGISTERS[text]
+    if text in _GENERAL_REGISTERS:
+        return _GENERAL_REGISTERS[text]
     if text.lstrip("-")[:1].isdigit():
         return Immediate(64, int(text, 0))
     if vector := _VECTOR.fullmatch(text):

@@ -120,10 +120,8 @@ def _combined(name: str, sources: Sequence[Operand]) -> _Lanes:
             bits = _ELEMENT_BITS[arithmetic[1] or "d"]
             return elementwise([_lanes(left), _lanes(right) * 8], bits)
         case [whole, part, Immediate(number=position)] if _INSERT.fullmatch(name):
-            values, inserted = (
-                elements(_lanes(whole), 32),
-                elements(_lanes(part), 32)[: part.bits // 32],
-            )
+            values = elements(_lanes(whole), 32)
+            inserted = elements(_lanes(part), 32)[: part.bits // 32]
             start = position * len(inserted) % len(values)
             return packed([*values[:start], *inserted, *values[start + len(inserted) :]], 32)
     return []
