@@ -8,12 +8,11 @@ Builds taken between releases mix layouts and symbol names, so the layout is tol
 """
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 from kernelcheck.readers import unread_parts
 from kernelcheck.readers.binary import Cursor, DamagedError, Region
 from kernelcheck.readers.tvm import device_modules, host_modules
-from kernelcheck.readers.tvm.function_info import read_kernels
 from kernelcheck.readers.tvm.search import search_device_modules
 from kernelcheck.vocabulary.modules import Module
 
@@ -37,17 +36,20 @@ def read_blob(body: Region) -> Module:
     return module
 
 
-def _read_sized_entries(cursor: Cursor) -> Module:
+def _sized_entries(cursor: Cursor) -> Iterator[tuple[str, Cursor]]:
+    """Each kind, with its payload."""
     row_count = cursor.array(8).size // 8
     cursor.array(8)
-    module = Module()
     for _ in range(row_count - 1):
-        kind = _read_kind(cursor)
-        if kind == _HOST_CODE:
-            continue
-        payload = cursor.string()
+        if (kind := _read_kind(cursor)) != _HOST_CODE:
+            yield kind, Cursor(cursor.string())
+
+
+def _read_sized_entries(cursor: Cursor) -> Module:
+    module = Module()
+    for kind, payload in _sized_entries(cursor):
         if kind in device_modules.DEVICE_KINDS:
-            module += _read_device_module(kind, Cursor(payload), is_last=True)
+            module += _read_device_module(kind, payload, is_last=True)
         else:
             module += host_modules.to_module(kind)
     return module
@@ -117,19 +119,15 @@ def _search_past(kind: str, cursor: Cursor) -> Module:
 def with_cuda_compiled(blob: bytes, compile_: Callable[[str], bytes]) -> bytes:
     """A blob that TVM 0.27 has just made, with a fatbin in place of each CUDA module's source."""
     cursor = Cursor(body := blob_body(Region.of(blob)))
-    row_count = cursor.array(8).size // 8
-    cursor.array(8)
     pieces, copied = [], 0
-    for _ in range(row_count - 1):
-        if (kind := _read_kind(cursor)) == _HOST_CODE:
-            continue
-        start, payload = cursor.position, Cursor(cursor.string())
+    for kind, payload in _sized_entries(cursor):
         if kind == "cuda" and payload.name() == "cuda":
             kernels_start = payload.position
-            read_kernels(payload, has_extra_tags=True)
+            device_modules.read_kernels(payload, has_extra_tags=True)
             kernels = payload.region.peek(payload.position - kernels_start, kernels_start)
             new = _sized(b"fatbin") + kernels + _sized(compile_(payload.string().text()))
-            pieces += [body.peek(start - copied, copied), _sized(new)]
+            length_at = payload.region.start - body.start - 8
+            pieces += [body.peek(length_at - copied, copied), _sized(new)]
             copied = cursor.position
     return _sized(b"".join([*pieces, body.part(copied).read()]))
 

@@ -3,13 +3,12 @@
 import re
 from collections.abc import Iterator
 
-from kernelcheck.readers.binary import DamagedError, Region
+from kernelcheck.readers.binary import CHUNK_BYTES, DamagedError, Region
 from kernelcheck.readers.scratch import Scratch
 from kernelcheck.readers.tvm import SYMBOL_SUFFIXES
 
 _DEFINITION = re.compile(rb"\s*\[\s*(\d{1,18})\s*\]\s*=\s*\{")
 _SINGLE_DIGIT = re.compile(rb"0x(?=[0-9a-fA-F]\b)")
-_CHUNK_BYTES = 1 << 20
 
 
 def decode_arrays(source: Region, scratch: Scratch) -> Iterator[Region]:
@@ -34,7 +33,7 @@ def _decode(rest: Region, definition: re.Match[bytes], scratch: Scratch) -> Regi
 def _decoded_chunks(items: Region) -> Iterator[bytes]:
     position = 0
     while position < items.size:
-        end = next(items.find_all(b",", position + _CHUNK_BYTES), items.size)
+        end = next(items.find_all(b",", position + CHUNK_BYTES), items.size)
         chunk = items.part(position, end - position).read()
         # Up to TVM 0.13 an item has no leading zero.
         digits = _SINGLE_DIGIT.sub(b"0", chunk).replace(b"0x", b"").replace(b",", b" ")

@@ -3,7 +3,7 @@
 Before TVM 0.22 a payload has no length, so each must be walked to find what follows it.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 
 from kernelcheck.readers import unread_parts
@@ -82,13 +82,8 @@ _GPU_LIBRARIES = {
 }
 
 
-def is_known(kind: str) -> bool:
-    return kind in _FORMS
-
-
-def possible_ends(kind: str, start: Cursor) -> list[Cursor]:
+def possible_ends(kind: str, start: Cursor) -> Iterator[Cursor]:
     """Where the payload may end. Most kinds that vendors add are JSON runtimes, so try that."""
-    ends = []
     for fields in _FORMS.get(kind, [_JSON_RUNTIME]):
         cursor = start.copy()
         try:
@@ -96,8 +91,7 @@ def possible_ends(kind: str, start: Cursor) -> list[Cursor]:
                 skip(cursor)
         except DamagedError:
             continue
-        ends.append(cursor)
-    return ends
+        yield cursor
 
 
 def to_module(kind: str) -> Module:
@@ -106,7 +100,7 @@ def to_module(kind: str) -> Module:
             f"it hands work to {_GPU_LIBRARIES[kind]}, whose kernels are not in this file",
             "check that the target's version of that library supports the device",
         )
-    if not is_known(kind):
+    if kind not in _FORMS:
         return unread_parts.unsupported(
             f"it holds a TVM module of the unknown kind {kind!r}, which may run GPU code",
             "test that part on the device",
