@@ -82,22 +82,20 @@ class Reader:
     def _read_archive(
         self, entries: Sequence[Member | Link], archive: File, is_library: bool
     ) -> Modules:
-        members = [each for each in entries if isinstance(each, Member)]
-        found = self._read_members(members, archive, is_library)
-        links = tuple(each for each in entries if isinstance(each, Link))
-        if links and found and self._wanted.identifies_hosts:
-            found[archive.origin] = replace(found.get(archive.origin, Module()), links=links)
-        return found
-
-    def _read_members(self, members: list[Member], archive: File, is_library: bool) -> Modules:
         check_nesting(archive.depth + 1)
+        members = [each for each in entries if isinstance(each, Member)]
         found: Modules = {}
         for files in _by_folder(members, archive, is_library):
             found |= self.read_siblings(files)
         is_empty = not any(module.programs or module.gaps for module in found.values())
         if is_empty and (gap := _explain_empty_package(member.name for member in members)):
-            return found | {archive.origin: gap}
-        return found or ({archive.origin: Module()} if archive.is_named else {})
+            found[archive.origin] = gap
+        elif archive.is_named and not found:
+            found[archive.origin] = Module()
+        links = tuple(each for each in entries if isinstance(each, Link))
+        if links and found and self._wanted.identifies_hosts:
+            found[archive.origin] = replace(found.get(archive.origin, Module()), links=links)
+        return found
 
     def _join_halves(self, files: Sequence[File], found: Modules) -> None:
         """Give launches to the TVM modules whose host code is a file of its own."""

@@ -60,13 +60,12 @@ def read_ptx(text: str) -> Text:
 def declared_usages(text: str) -> dict[str, Usage]:
     """For each kernel, what the text itself says. The other figures come from assembling it."""
     code = without_comments(text)
-    functions = {function.name: function for function in _functions(code)}
     usages = {}
-    for kernel, buffers in _shared_buffers(code, functions).items():
-        header = code[functions[kernel].header_start : functions[kernel].start]
+    for kernel, buffers in _shared_buffers(code):
+        header = code[kernel.header_start : kernel.start]
         bounds = _directive("maxntid", header)
-        usages[kernel] = Usage(
-            kernel,
+        usages[kernel.name] = Usage(
+            kernel.name,
             static_shared_bytes=padded_bytes(buffers),
             buffers=buffers,
             # Parameters are laid out just as shared variables are.
@@ -85,10 +84,9 @@ def _directive(name: str, header: str) -> Extent | None:
     return x, y, z
 
 
-def _shared_buffers(
-    code: str, functions: dict[str, _Function]
-) -> dict[str, tuple[SharedBuffer, ...]]:
+def _shared_buffers(code: str) -> Iterator[tuple[_Function, tuple[SharedBuffer, ...]]]:
     """For each kernel, the static shared variables named by it or by a function that it calls."""
+    functions = {function.name: function for function in _functions(code)}
     variables = [match for match in _SHARED_VARIABLE.finditer(code) if not match["extern"]]
     # Blank the declarations, or every variable would count as named by the kernel that holds it.
     uses = _SHARED_VARIABLE.sub(blank, code)
@@ -96,27 +94,19 @@ def _shared_buffers(
         name: set(_IDENTIFIER.findall(uses, function.start, function.end))
         for name, function in functions.items()
     }
+    ordered = sorted(functions.values(), key=lambda function: function.start)
     numbers = defaultdict(list)
-    for number, (variable, owner) in enumerate(
-        zip(variables, _owners(variables, functions), strict=True)
-    ):
-        numbers[variable["name"], owner].append(number)
+    for number, variable in enumerate(variables):
+        numbers[variable["name"], _owner(variable, ordered)].append(number)
     used = {
         user: {
             n for name in named for owner in (None, user) for n in numbers.get((name, owner), ())
         }
         for user, named in names.items()
     }
-    return {
-        kernel.name: tuple(
-            _buffer(variables[number])
-            for number in sorted(
-                {n for user in _reached_from(kernel.name, names) for n in used[user]}
-            )
-        )
-        for kernel in functions.values()
-        if kernel.is_kernel
-    }
+    for kernel in (function for function in functions.values() if function.is_kernel):
+        reached = {n for user in _reached_from(kernel.name, names) for n in used[user]}
+        yield kernel, tuple(_buffer(variables[number]) for number in sorted(reached))
 
 
 def kernel_names(text: str) -> list[str]:
@@ -143,15 +133,11 @@ def _functions(code: str) -> Iterator[_Function]:
             yield _Function(name[1], header[1] == "entry", header.start(), start, end)
 
 
-def _owners(
-    variables: list[re.Match[str]], functions: dict[str, _Function]
-) -> Iterator[str | None]:
-    """The function that each is declared in."""
-    ordered = sorted(functions.values(), key=lambda function: function.start)
-    for variable in variables:
-        following = bisect.bisect(ordered, variable.start(), key=lambda function: function.start)
-        is_inside = following and variable.start() < ordered[following - 1].end
-        yield ordered[following - 1].name if is_inside else None
+def _owner(variable: re.Match[str], ordered: list[_Function]) -> str | None:
+    """The function that it is declared in."""
+    following = bisect.bisect(ordered, variable.start(), key=lambda function: function.start)
+    is_inside = following and variable.start() < ordered[following - 1].end
+    return ordered[following - 1].name if is_inside else None
 
 
 def _reached_from(kernel: str, names: dict[str, set[str]]) -> set[str]:
