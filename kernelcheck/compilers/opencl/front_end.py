@@ -1,7 +1,7 @@
 """Parsing with libclang, and the few calls that its Python bindings leave out."""
 
-import ctypes
 from collections.abc import Iterable, Mapping
+from ctypes import PYFUNCTYPE, c_double, c_int, c_longlong, c_uint, c_void_p, py_object
 from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
@@ -15,6 +15,7 @@ from kernelcheck.vocabulary.preprocessing import SEALED, SOURCE_STEM, Preprocess
 
 Node = Any
 """A `cindex.Cursor`."""
+_Visitor = cindex.callbacks["cursor_visit"]
 
 _PRELUDE_NAME = "/kernelcheck/prelude.h"
 _ARGUMENTS = (
@@ -100,14 +101,8 @@ def parse(source: str, dialect: Dialect, edited: Mapping[str, bytes] | None = No
     defined = "".join(
         f"\n#undef {name}\n#define {name} 300" for name in sorted(dialect.device_macros)
     )
-    files = [
-        (dialect.source_path, source),
-        (
-            _PRELUDE_NAME,
-            f"{prelude()}{defined}{_watched(dialect.enabled)}\n{preprocessing.directives}",
-        ),
-        *(edited or {}).items(),
-    ]
+    header = f"{prelude()}{defined}{_watched(dialect.enabled)}\n{preprocessing.directives}"
+    files = [(dialect.source_path, source), (_PRELUDE_NAME, header), *(edited or {}).items()]
     unit = cindex.Index.create().parse(dialect.source_path, arguments, files)
     included = {each.include.name for each in unit.get_includes()} - {_PRELUDE_NAME}
     diagnostics = list(unit.diagnostics)
@@ -159,27 +154,20 @@ def operands(node: Node) -> list[Node]:
 
 def _visit(node: Node, collector: Any) -> list[Node]:
     found: list[Node] = []
-    _visit_children()(node, collector, found)
+    visit = _unchecked("visitChildren", c_uint, cindex.Cursor, _Visitor, py_object)
+    visit(node, collector, found)
     for child in found:
         child._tu = node._tu  # Keeps the translation unit alive, as the bindings do.
     return found
 
 
-@cache
-def _visit_children() -> Any:
-    # Keeping the interpreter's lock saves giving it up and taking it back at every node.
-    visitor = cindex.callbacks["cursor_visit"]
-    prototype = ctypes.PYFUNCTYPE(ctypes.c_uint, cindex.Cursor, visitor, ctypes.py_object)
-    return prototype(("clang_visitChildren", _library()))
-
-
-@cindex.callbacks["cursor_visit"]  # type: ignore[untyped-decorator]
+@_Visitor  # type: ignore[untyped-decorator]
 def _collect_children(child: Node, _parent: Node, found: list[Node]) -> int:
     found.append(child)
     return _VISIT_NEXT_SIBLING
 
 
-@cindex.callbacks["cursor_visit"]  # type: ignore[untyped-decorator]
+@_Visitor  # type: ignore[untyped-decorator]
 def _collect_operands(child: Node, _parent: Node, found: list[Node]) -> int:
     kind = child._kind_id
     if kind in _TRANSPARENT_KINDS or (
@@ -204,13 +192,14 @@ def type_kind(node: Node) -> int:
 
 def size_bytes(node: Node) -> int:
     type_ = _unchecked("getCursorType", cindex.Type, cindex.Cursor)(node)
-    return int(_unchecked("Type_getSizeOf", ctypes.c_longlong, cindex.Type)(type_))
+    return int(_unchecked("Type_getSizeOf", c_longlong, cindex.Type)(type_))
 
 
 @cache
-def _unchecked(name: str, result: type, argument: type) -> Any:
+def _unchecked(name: str, result: type | None, *arguments: type) -> Any:
     """A function without the checks that the bindings wrap it in, which cost more than it does."""
-    return ctypes.PYFUNCTYPE(result, argument)((f"clang_{name}", _library()))
+    # Keeping the interpreter's lock saves giving it up and taking it back at every node.
+    return PYFUNCTYPE(result, *arguments)((f"clang_{name}", cindex.conf.lib))
 
 
 def identity(declaration: Node) -> int:
@@ -237,75 +226,50 @@ def is_constant(type_: Any) -> bool:
 
 def printed_header(function: Node) -> str:
     """Its declaration as Clang prints it: the only way to see an attribute's arguments."""
-    library = _library()
-    policy = library.clang_getCursorPrintingPolicy(function)
+    set_property = _unchecked("PrintingPolicy_setProperty", None, c_void_p, c_int, c_int)
+    print_ = _unchecked("getCursorPrettyPrinted", cindex._CXString, cindex.Cursor, c_void_p)
+    policy = _unchecked("getCursorPrintingPolicy", c_void_p, cindex.Cursor)(function)
     try:
-        library.clang_PrintingPolicy_setProperty(policy, _PRINT_WITHOUT_BODY, 1)
-        return str(
-            cindex._CXString.from_result(library.clang_getCursorPrettyPrinted(function, policy))
-        )
+        set_property(policy, _PRINT_WITHOUT_BODY, 1)
+        return str(cindex._CXString.from_result(print_(function, policy)))
     finally:
-        library.clang_PrintingPolicy_dispose(policy)
+        _unchecked("PrintingPolicy_dispose", None, c_void_p)(policy)
 
 
 def integer_value(expression: Node) -> int | None:
     """The value of an expression that Clang can fold."""
-    value: int | None = _folded(expression, _EVALUATED_TO_INTEGER, "LongLong")
+    value: int | None = _folded(expression, _EVALUATED_TO_INTEGER, "LongLong", c_longlong)
     return value
 
 
 def float_value(expression: Node) -> float | None:
-    value: float | None = _folded(expression, _EVALUATED_TO_FLOAT, "Double")
+    value: float | None = _folded(expression, _EVALUATED_TO_FLOAT, "Double", c_double)
     return value
 
 
-def _folded(expression: Node, kind: int, c_type: str) -> Any:
-    library = _library()
-    result = library.clang_Cursor_Evaluate(expression)
+def _folded(expression: Node, kind: int, type_name: str, c_type: type) -> Any:
+    result = _unchecked("Cursor_Evaluate", c_void_p, cindex.Cursor)(expression)
     if not result:
         return None
     try:
-        if library.clang_EvalResult_getKind(result) != kind:
+        if _unchecked("EvalResult_getKind", c_int, c_void_p)(result) != kind:
             return None
-        return getattr(library, f"clang_EvalResult_getAs{c_type}")(result)
+        return _unchecked(f"EvalResult_getAs{type_name}", c_type, c_void_p)(result)
     finally:
-        library.clang_EvalResult_dispose(result)
+        _unchecked("EvalResult_dispose", None, c_void_p)(result)
 
 
 def binary_operator(node: Node) -> str:
-    return _operator_spelling(
-        "Binary", _unchecked("getCursorBinaryOperatorKind", ctypes.c_int, cindex.Cursor)(node)
-    )
+    kind = _unchecked("getCursorBinaryOperatorKind", c_int, cindex.Cursor)(node)
+    return _operator_spelling("Binary", kind)
 
 
 def unary_operator(node: Node) -> str:
-    return _operator_spelling(
-        "Unary", _unchecked("getCursorUnaryOperatorKind", ctypes.c_int, cindex.Cursor)(node)
-    )
+    kind = _unchecked("getCursorUnaryOperatorKind", c_int, cindex.Cursor)(node)
+    return _operator_spelling("Unary", kind)
 
 
 @cache
 def _operator_spelling(arity: str, kind: int) -> str:
-    spell = getattr(_library(), f"clang_get{arity}OperatorKindSpelling")
-    spell.restype = cindex._CXString
+    spell = _unchecked(f"get{arity}OperatorKindSpelling", cindex._CXString, c_int)
     return str(cindex._CXString.from_result(spell(kind)))
-
-
-@cache
-def _library() -> Any:
-    library = cindex.conf.lib
-    cursor, pointer, integer = cindex.Cursor, ctypes.c_void_p, ctypes.c_int
-    for name, arguments, result in (
-        ("Cursor_Evaluate", [cursor], pointer),
-        ("EvalResult_getKind", [pointer], integer),
-        ("EvalResult_getAsLongLong", [pointer], ctypes.c_longlong),
-        ("EvalResult_getAsDouble", [pointer], ctypes.c_double),
-        ("EvalResult_dispose", [pointer], None),
-        ("getCursorPrintingPolicy", [cursor], pointer),
-        ("PrintingPolicy_setProperty", [pointer, integer, integer], None),
-        ("PrintingPolicy_dispose", [pointer], None),
-        ("getCursorPrettyPrinted", [cursor, pointer], cindex._CXString),
-    ):
-        function = getattr(library, f"clang_{name}")
-        function.argtypes, function.restype = arguments, result
-    return library

@@ -6,7 +6,6 @@ from clang.cindex import CursorKind
 
 from kernelcheck.compilers.opencl import front_end
 from kernelcheck.compilers.opencl.accesses import OUTSIDE, Access, AccessFinder
-from kernelcheck.compilers.opencl.declarations import top_level_variables
 from kernelcheck.compilers.opencl.front_end import Node, Unit, children, identity
 from kernelcheck.vocabulary.usage import SharedBuffer, padded_bytes
 
@@ -45,6 +44,14 @@ def local_buffers(
         buffers.append(buffer)
         allocated += [buffer] if is_allocated else []
     return padded_bytes(allocated), tuple(buffers)
+
+
+def top_level_variables(function: Node) -> Iterator[tuple[Node, Node]]:
+    """Each with its statement. `__local` and `__constant` ones are allowed nowhere deeper."""
+    for statement in children(children(function)[-1]):
+        if statement.kind == CursorKind.DECL_STMT:
+            variables = (node for node in children(statement) if node.kind == CursorKind.VAR_DECL)
+            yield from ((statement, variable) for variable in variables)
 
 
 def local_variables(function: Node) -> Iterator[tuple[Node, Node]]:

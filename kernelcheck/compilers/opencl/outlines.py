@@ -147,10 +147,9 @@ def _dtype(node: Node) -> str | None:
 
 
 def _element_dtype(parameter: Node, dtype_of_void: str | None) -> str | None:
-    spelling = parameter.type.spelling
-    return (
-        None if "*" not in spelling else dtype_of_void if "void" in spelling else _dtype(parameter)
-    )
+    if "*" not in (spelling := parameter.type.spelling):
+        return None
+    return dtype_of_void if "void" in spelling else _dtype(parameter)
 
 
 def _beyond_a_product(node: Node) -> str | None:
