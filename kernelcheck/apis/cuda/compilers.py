@@ -7,9 +7,8 @@ from kernelcheck.compilers import kernel_spans
 from kernelcheck.compilers.cuda import builds, nvcc, nvrtc, ptxas
 from kernelcheck.compilers.cuda.compiler import Compiler
 from kernelcheck.compilers.cuda.source import measure_cuda_source
-from kernelcheck.compilers.includes import find_escaping_include
 from kernelcheck.compilers.jobs import Job
-from kernelcheck.compilers.measurement import Measurement, missing_header
+from kernelcheck.compilers.measurement import Measurement
 from kernelcheck.compilers.measurers import Measurer
 from kernelcheck.compilers.session import Session
 from kernelcheck.support.threads import thread_count
@@ -24,14 +23,6 @@ _LEAST_PIECE_CHARACTERS = 20_000
 # Length is a poor guide to time, so long source gets several pieces for each core to even it out.
 _PIECES_PER_THREAD = 3
 _LEAST_EXTRA_PIECE_CHARACTERS = 400_000
-
-
-def _measure_source(build: builds.Build, job: Job, session: Session) -> Measurement:
-    assert job.architecture
-    # NVRTC has no switch that keeps it from this machine's files.
-    if not job.preprocessing.may_read_any_file and (header := find_escaping_include(job.text)):
-        return missing_header(header, job.preprocessing)
-    return measure_cuda_source(job.text, job.architecture, build, job.preprocessing, session)
 
 
 def _measure_ptx(job: Job, session: Session) -> Measurement:
@@ -69,14 +60,14 @@ def _pieces(job: Job) -> list[Job]:
 
 
 _SOURCE = Measurer(
-    partial(_measure_source, builds.PLAIN_BUILD),
+    partial(measure_cuda_source, builds.PLAIN_BUILD),
     _source_versions,
     default_architecture=lambda *_: _DEFAULT_SOURCE_ARCHITECTURE,
 )
 MEASURERS = {
     CodeKind.SOURCE: _SOURCE,
     CodeKind.TVM_CUDA_SOURCE: _SOURCE._replace(
-        measure=partial(_measure_source, builds.TVM_BUILD), split=_pieces
+        measure=partial(measure_cuda_source, builds.TVM_BUILD), split=_pieces
     ),
     CodeKind.PTX: Measurer(
         _measure_ptx,

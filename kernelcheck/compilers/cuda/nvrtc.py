@@ -88,22 +88,13 @@ def compile_here(
     compiler: Compiler, source: str, name: str, headers: dict[str, str], arguments: list[str]
 ) -> Compilation:
     library = _load(compiler.path, compiler.toolkit)
-    array = _strings([*map(os.fsencode, arguments)])
-    texts, names = (
-        _strings([each.encode() for each in part]) for part in (headers.values(), headers)
-    )
+    array = _strings([os.fsencode(each) for each in arguments])
+    texts = _strings([each.encode() for each in headers.values()])
+    names = _strings([each.encode() for each in headers])
+    code, path = source.encode(), os.fsencode(name)
     program = ctypes.c_void_p()
     handle = ctypes.byref(program)
-    _call(
-        library,
-        "CreateProgram",
-        handle,
-        source.encode(),
-        os.fsencode(name),
-        len(headers),
-        texts,
-        names,
-    )
+    _call(library, "CreateProgram", handle, code, path, len(headers), texts, names)
     try:
         status = library.nvrtcCompileProgram(program, len(arguments), array)
         log = _text(library, program, "ProgramLog")

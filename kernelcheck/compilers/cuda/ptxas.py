@@ -128,10 +128,8 @@ def _problems(log: str, text: str) -> tuple[Problem, ...]:
         if refusal := parse_refusal(message):
             refusals.append(refusal)
         elif not others and _SHARED_OVERFLOW not in message and _SUMMARY not in message:
-            place, kernel = (
-                f"PTX line {line}: " if line else "",
-                ptx.kernel_at_line(text, int(line or 1)),
-            )
+            place = f"PTX line {line}: " if line else ""
+            kernel = ptx.kernel_at_line(text, int(line or 1))
             others.append(with_cause(compilation_error(place + message, kernel), message))
     # One mistake sets off many more messages, and a refusal is repeated without its numbers.
     return tuple(refusals or others)

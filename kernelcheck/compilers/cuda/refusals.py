@@ -6,28 +6,20 @@ from dataclasses import replace
 from kernelcheck.vocabulary.findings import Cause, Problem, Rule, Severity, describe_excess
 
 _SIZES = r"\((?P<used>0x[0-9a-f]+) bytes, (?P<limit>0x[0-9a-f]+) max\)"
-_PARAMETER_REMEDY = "pass the large arguments in a buffer"
+_PARAMETERS = (Rule.PARAMETER_SIZE, "parameters", "pass the large arguments in a buffer")
+_CONSTANTS = (Rule.CONSTANT_MEMORY, "constant memory", "move the largest tables to global memory")
+_SHARED = (Rule.SHARED_MEMORY, "shared memory", "shrink the buffers")
+_KERNEL = r"function '(?P<kernel>[^']+)'"
+_OVERFLOW = (
+    r"parameter space overflowed \((?P<used>\d+) bytes required, "
+    r"max (?P<limit>\d+) bytes allowed\) in function (?P<kernel>\S+)"
+)
 _REFUSALS = (
-    (
-        re.compile(rf"function '(?P<kernel>[^']+)' uses too much parameter space {_SIZES}"),
-        (Rule.PARAMETER_SIZE, "parameters", _PARAMETER_REMEDY),
-    ),
-    (
-        re.compile(
-            r"parameter space overflowed \((?P<used>\d+) bytes required, "
-            r"max (?P<limit>\d+) bytes allowed\) in function (?P<kernel>\S+)"
-        ),
-        (Rule.PARAMETER_SIZE, "parameters", _PARAMETER_REMEDY),
-    ),
-    (
-        re.compile(rf"uses too much global constant data {_SIZES}"),
-        (Rule.CONSTANT_MEMORY, "constant memory", "move the largest tables to global memory"),
-    ),
+    (re.compile(f"{_KERNEL} uses too much parameter space {_SIZES}"), _PARAMETERS),
+    (re.compile(_OVERFLOW), _PARAMETERS),
+    (re.compile(f"uses too much global constant data {_SIZES}"), _CONSTANTS),
 )
-_SHARED_REFUSAL = (
-    re.compile(rf"function '(?P<kernel>[^']+)' uses too much shared data {_SIZES}"),
-    (Rule.SHARED_MEMORY, "shared memory", "shrink the buffers"),
-)
+_SHARED_REFUSAL = (re.compile(f"{_KERNEL} uses too much shared data {_SIZES}"), _SHARED)
 
 
 def parse_refusal(line: str) -> Problem | None:

@@ -10,8 +10,10 @@ from kernelcheck.compilers.cuda.builds import Build
 from kernelcheck.compilers.cuda.compiler import Compilation, Compiler
 from kernelcheck.compilers.cuda.diagnostics import excuse_for, refused_kernels
 from kernelcheck.compilers.cuda.ptxas import measure_ptx
+from kernelcheck.compilers.includes import find_escaping_include
 from kernelcheck.compilers.isolation import measure_isolating
-from kernelcheck.compilers.measurement import Measurement, unmeasured
+from kernelcheck.compilers.jobs import Job
+from kernelcheck.compilers.measurement import Measurement, missing_header, unmeasured
 from kernelcheck.compilers.session import Session
 from kernelcheck.readers.c_text import without_comments
 from kernelcheck.vocabulary.architecture import Architecture
@@ -24,13 +26,12 @@ _HIDDEN_FROM_NVRTC = re.compile(r"(?:ifndef\s++|!\s*+defined[\s(]++)__CUDACC_RTC
 _FIRST_LINE = "#line 1\n"
 
 
-def measure_cuda_source(
-    source: str,
-    architecture: Architecture,
-    build: Build,
-    preprocessing: Preprocessing,
-    session: Session,
-) -> Measurement:
+def measure_cuda_source(build: Build, job: Job, session: Session) -> Measurement:
+    source, architecture, preprocessing = job.text, job.architecture, job.preprocessing
+    assert architecture
+    # NVRTC has no switch that keeps it from this machine's files.
+    if not preprocessing.may_read_any_file and (header := find_escaping_include(source)):
+        return missing_header(header, preprocessing)
     route = _Route(architecture, build, preprocessing, session)
     result = _measure(route, source)
     specific, causes = architecture.most_specific, {each.cause for each in result.problems}
