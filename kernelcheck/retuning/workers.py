@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar, cast
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from kernelcheck.compilers.session import Session
 from kernelcheck.support.processes import PROCESSES, Processes
@@ -15,8 +15,7 @@ if TYPE_CHECKING:
     from kernelcheck.drivers.opencl import Runs
     from kernelcheck.retuning.ir.jobs import Jobs
 
-_Parameters = ParamSpec("_Parameters")
-_Result = TypeVar("_Result")
+_Function = TypeVar("_Function", bound=Callable[..., Any])
 
 _TVM_PROCESSES, _DRIVER_PROCESSES = Processes(), Processes()
 
@@ -61,22 +60,16 @@ class Workers:
         except WorkerError:  # PyOpenCL is not installed, or a driver is broken.
             return []
 
-    def with_a_driver(
-        self, function: Callable[_Parameters, _Result]
-    ) -> Callable[_Parameters, _Result]:
+    def with_a_driver(self, function: _Function) -> _Function:
         return self._function(_DRIVER_PROCESSES, function)
 
-    def beside_tvm(
-        self, function: Callable[_Parameters, _Result]
-    ) -> Callable[_Parameters, _Result]:
+    def beside_tvm(self, function: _Function) -> _Function:
         """For long work in plain Python, which threads here could only do in turn."""
         return self._function(_TVM_PROCESSES, function)
 
-    def _function(
-        self, processes: Processes, function: Callable[_Parameters, _Result]
-    ) -> Callable[_Parameters, _Result]:
+    def _function(self, processes: Processes, function: _Function) -> _Function:
         remote = getattr(self._remote(processes, f"{function.__module__}:"), function.__name__)
-        return cast("Callable[_Parameters, _Result]", remote)
+        return cast("_Function", remote)
 
     def _remote(self, processes: Processes, prefix: str) -> _Remote:
         return _Remote(processes, prefix, self.session.time_limit_seconds)

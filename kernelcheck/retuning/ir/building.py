@@ -108,27 +108,22 @@ def build(module: Node, wanted: BuildTarget) -> tuple[Node, GeneratedCode]:
 
     with tvm.transform.PassContext(instruments=[KeepHostFunctions()]):
         built = _build(module, wanted)
+    launching = [host for host in hosts.values() if launches_in(host.body)]
     return built, GeneratedCode(
         source="\n".join(_device_sources(built, wanted.api)),
         calls=tuple(call for host in hosts.values() for call in _calls(host)),
-        intermediates=tuple(
-            Tensor(
-                tuple(constant(n) or 0 for n in buffer.shape), str(buffer.dtype), is_written=True
-            )
-            for host in hosts.values()
-            if launches_in(host.body)
-            for buffer in _intermediates(host)
-        ),
+        intermediates=tuple(_tensor(each) for host in launching for each in _intermediates(host)),
         shared_bytes=max(map(_shared_bytes, hosts.values()), default=0),
     )
 
 
+def _tensor(buffer: Node) -> Tensor:
+    return Tensor(tuple(constant(n) or 0 for n in buffer.shape), str(buffer.dtype), is_written=True)
+
+
 def _shared_bytes(function: Node) -> int:
-    return sum(
-        prod(constant(n) or 0 for n in buffer.shape) * tvm.DataType(str(buffer.dtype)).itemsize
-        for buffer in _intermediates(function)
-        if buffer.scope() == "shared"
-    )
+    shared = (_tensor(each) for each in _intermediates(function) if each.scope() == "shared")
+    return sum(prod(each.shape) * tvm.DataType(each.dtype).itemsize for each in shared)
 
 
 def _device_sources(module: Node, api: Api) -> Iterator[str]:

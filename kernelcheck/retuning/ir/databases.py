@@ -16,8 +16,9 @@ from tvm.s_tir import meta_schedule
 from kernelcheck.readers.meta_schedule import RECORDS_FILE, write_database
 from kernelcheck.retuning.ir.nodes import Node, find_all
 from kernelcheck.retuning.ir.preparing import with_names_fit_for_c
+from kernelcheck.retuning.ir.schedules.templates import scheduled
 from kernelcheck.retuning.ir.stages import reduction_axes
-from kernelcheck.retuning.worker_messages import TunedWorkload
+from kernelcheck.retuning.worker_messages import Recipe, TunedWorkload
 from kernelcheck.support.worker import WorkerError
 from kernelcheck.vocabulary.repairs import UNMEASURED_SECONDS
 
@@ -67,7 +68,7 @@ def _main_stage(function: Node) -> str:
     return re.sub(r"\W", "_", str(main.name_hint), flags=re.ASCII)
 
 
-def best_functions(workloads: Sequence[TunedWorkload], records: Sequence[str]) -> list[str | None]:
+def apply_best(workloads: Sequence[TunedWorkload], records: Sequence[str]) -> list[str | None]:
     """What TVM itself applies to each workload."""
     functions = []
     with _opened([each.line for each in workloads], records) as (database, _):
@@ -77,15 +78,16 @@ def best_functions(workloads: Sequence[TunedWorkload], records: Sequence[str]) -
     return functions
 
 
-def scheduled_by(workload: TunedWorkload, record_line: str) -> str:
+def apply_record(workload: TunedWorkload, record_line: str) -> str:
     alone = json.dumps([0, json.loads(record_line)[1]], separators=(",", ":"))
-    (ir,) = best_functions([workload], [alone])
+    (ir,) = apply_best([workload], [alone])
     assert ir, "only a valid record is asked about"
     return ir
 
 
-def record_of(schedule: Node, workload: TunedWorkload, old_line: str) -> str:
-    """A line with the trace of `schedule`, for the target and arguments of the old one."""
+def record_of(workload: TunedWorkload, old_line: str, recipe: Recipe) -> str:
+    """A line with the trace of `recipe`, for the target and arguments of the old one."""
+    schedule = scheduled(tvm.ir.load_json(workload.plain_ir), recipe)
     with _opened([workload.line], []) as (database, folder):
         own = database.commit_workload(_module_of(workload.line))
         database.commit_tuning_record(meta_schedule.database.TuningRecord(schedule.trace, own))

@@ -21,7 +21,8 @@ from tvm.tirx.layout import Axis
 """
 
 
-def write_script(module: Node, path: Path) -> None:
+def write_script(ir: str, path: Path) -> None:
+    module = tvm.ir.load_json(ir)
     lines = module.script(show_meta=True).splitlines(keepends=True)
     text = _SCRIPT_IMPORTS + "".join(line for line in lines if not line.startswith("# from "))
     try:
@@ -38,9 +39,8 @@ def as_system_library(module: Node, prefix: str) -> Node:
     result = module.clone().with_attr("system_lib_prefix", prefix)
     for name, function in primitive_functions(module).items():
         if "global_symbol" in function.attrs and not has_relax(module):  # Relax adds it itself.
-            result[name] = function.with_attr(
-                "global_symbol", prefix + function.attrs["global_symbol"]
-            )
+            symbol = prefix + function.attrs["global_symbol"]
+            result[name] = function.with_attr("global_symbol", symbol)
     return result
 
 

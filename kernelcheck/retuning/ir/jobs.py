@@ -1,14 +1,11 @@
 """What the TVM worker can be asked to do. `Workers.tvm` is the way to call these."""
 
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from itertools import chain
-from pathlib import Path
-from typing import Any
 
 import tvm
-from numpy.typing import NDArray
 from tvm import s_tir
 
 from kernelcheck.readers.meta_schedule import Database
@@ -34,9 +31,7 @@ from kernelcheck.retuning.worker_messages import (
     Prepared,
     Recipe,
     Recovered,
-    Sample,
     Source,
-    TunedWorkload,
 )
 from kernelcheck.support.worker import summarise
 from kernelcheck.tilings.convolutions import Convolution
@@ -59,6 +54,16 @@ def _assembled(ir: str, functions: Mapping[str, str], target: BuildTarget) -> No
 
 
 class Jobs:
+    default_schedule = staticmethod(preparing.default_schedule)
+    read_workloads = staticmethod(databases.read_workloads)
+    apply_record = staticmethod(databases.apply_record)
+    apply_best = staticmethod(databases.apply_best)
+    record = staticmethod(databases.record_of)
+    sample = staticmethod(on_cpu.sample_of)
+    run_on_cpu = staticmethod(on_cpu.run)
+    blob_object = staticmethod(exporting.blob_object)
+    write_script = staticmethod(exporting.write_script)
+
     @staticmethod
     def start() -> None:
         """Importing this module was the work. A broken install is then not blamed on the input."""
@@ -117,15 +122,6 @@ class Jobs:
         return str(_save(next(loading.forms_of(convolution))["conv"]))
 
     @staticmethod
-    def default_schedule(plain_ir: str, target: BuildTarget) -> str | None:
-        """None if TVM has none for it."""
-        try:
-            function = preparing.with_default_schedule(_load(plain_ir), target)
-        except Exception:  # noqa: BLE001 (dlight asserts what it expects, in errors of any kind)
-            return None
-        return str(_save(function)) if binds_threads(function) else None
-
-    @staticmethod
     def generate(ir: str, target: BuildTarget) -> GeneratedCode:
         return building.build(loading.as_module(_load(ir)), target)[1]
 
@@ -164,31 +160,6 @@ class Jobs:
         return building.build(loading.as_module(function), BuildTarget(Api.OPENCL))[1]
 
     @staticmethod
-    def read_workloads(lines: Sequence[str]) -> list[TunedWorkload]:
-        return databases.read_workloads(lines)
-
-    @staticmethod
-    def apply_record(workload: TunedWorkload, line: str) -> str:
-        return databases.scheduled_by(workload, line)
-
-    @staticmethod
-    def apply_best(workloads: Sequence[TunedWorkload], lines: Sequence[str]) -> list[str | None]:
-        return databases.best_functions(workloads, lines)
-
-    @staticmethod
-    def record(workload: TunedWorkload, old: str, recipe: Recipe) -> str:
-        schedule = scheduled(_load(workload.plain_ir), recipe)
-        return databases.record_of(schedule, workload, old)
-
-    @staticmethod
-    def sample(ir: str) -> Sample:
-        return on_cpu.sample_of(_load(ir))
-
-    @staticmethod
-    def run_on_cpu(ir: str, arrays: Sequence[NDArray[Any]]) -> list[NDArray[Any]]:
-        return on_cpu.run(_load(ir), arrays)
-
-    @staticmethod
     def assemble(ir: str, functions: Mapping[str, str], target: BuildTarget) -> str:
         return str(_save(_assembled(ir, functions, target)))
 
@@ -201,11 +172,3 @@ class Jobs:
             module = exporting.as_system_library(module, system_lib_prefix)
         host = building.tvm_target(module, target).host
         return exporting.exported(building.build(module, target)[0], host)
-
-    @staticmethod
-    def blob_object(blob: bytes, host_target: str, system_lib_prefix: str | None) -> bytes:
-        return exporting.blob_object(blob, host_target, system_lib_prefix)
-
-    @staticmethod
-    def write_script(ir: str, path: Path) -> None:
-        exporting.write_script(_load(ir), path)

@@ -29,7 +29,8 @@ _SAMPLE_SIZES = (37, 29, 23, 19, 17, 13, 11, 7)
 _SAMPLE_SCALAR = 0.5
 
 
-def sample_of(function: Node) -> Sample:
+def sample_of(ir: str) -> Sample:
+    function = tvm.ir.load_json(ir)
     buffers = list(filter(is_buffer, function.params))
     in_shapes = (v for buffer in buffers for size in buffer.shape for v in variables(size))
     scalars = list(dict.fromkeys([*in_shapes, *(p for p in function.params if not is_buffer(p))]))
@@ -63,11 +64,11 @@ def _specialised(function: Node, buffers: list[Node], scalars: list[Node]) -> No
     return tirx.PrimFunc(parameters, substitute(function.body, values), attrs=function.attrs)
 
 
-def run(function: Node, arrays: Sequence[NDArray[Any]]) -> list[NDArray[Any]]:
+def run(ir: str, arrays: Sequence[NDArray[Any]]) -> list[NDArray[Any]]:
     """What `arrays` hold afterwards."""
-    function = _serial(function).without_attr("target").with_attr("global_symbol", "main")
+    function = _serial(tvm.ir.load_json(ir)).without_attr("target")
     tensors = [tvm.runtime.tensor(array) for array in arrays]
-    tirx.build(function, "llvm")["main"](*tensors)
+    tirx.build(function.with_attr("global_symbol", "main"), "llvm")["main"](*tensors)
     return [tensor.numpy() for tensor in tensors]
 
 

@@ -107,12 +107,17 @@ def _is_for_the_gpu(function: Node) -> bool:
     return not function.attrs.get("tirx.is_host_func") and bool(written_buffers(function))
 
 
-def with_default_schedule(function: Node, target: BuildTarget) -> Node:
+def default_schedule(plain_ir: str, target: BuildTarget) -> str | None:
+    """None if TVM has none for it."""
     gpu = dlight.gpu
     rules = (gpu.Matmul(), gpu.GEMV(), gpu.Reduction(), gpu.GeneralReduction(), gpu.Fallback())
-    with with_limits(target):
-        module = tvm.IRModule({"main": function.without_attr("target")})
-        return dlight.ApplyDefaultSchedule(*rules)(module)["main"]
+    try:
+        with with_limits(target):
+            module = tvm.IRModule({"main": tvm.ir.load_json(plain_ir).without_attr("target")})
+            function = dlight.ApplyDefaultSchedule(*rules)(module)["main"]
+    except Exception:  # noqa: BLE001 (dlight asserts what it expects, in errors of any kind)
+        return None
+    return str(tvm.ir.save_json(function)) if binds_threads(function) else None
 
 
 def with_limits(target: BuildTarget) -> Node:
