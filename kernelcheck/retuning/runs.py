@@ -1,6 +1,6 @@
 """The start and the end that every kind of retuning has."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
 from kernelcheck.retuning.batch import Task, blamed_on
@@ -34,18 +34,22 @@ def repairer_for(request: RetuneRequest, target: BuildTarget, workers: Workers) 
     return Repairer(judge, request.seed, Stopwatch(device, target, workers))
 
 
+def unrepaired(tasks: Sequence[Task], outcomes: Sequence[RepairOutcome]) -> list[str]:
+    return [task.name for task, outcome in zip(tasks, outcomes, strict=True) if not outcome.repair]
+
+
 def report_of(
     request: RetuneRequest,
     api: Api,
-    tasks: Sequence[Task],
-    outcomes: Sequence[RepairOutcome],
-    warnings: Sequence[Finding],
+    outcomes: Iterable[RepairOutcome],
+    unchanged: Iterable[str] = (),
+    warnings: Iterable[Finding] = (),
 ) -> RetuneReport:
     return RetuneReport(
         output=str(request.output) if request.output else None,
         api=api,
         devices=tuple(device.name for device in request.devices),
         repairs=tuple(outcome.repair for outcome in outcomes if outcome.repair),
-        unchanged=tuple(t.name for t, o in zip(tasks, outcomes, strict=True) if not o.repair),
+        unchanged=tuple(unchanged),
         warnings=tuple(warnings),
     )

@@ -11,7 +11,7 @@ from kernelcheck.retuning.batch import Task, blamed_on, settle_all
 from kernelcheck.retuning.judging import Build, Judge, check_checked, clean
 from kernelcheck.retuning.repairer import Failure, Repairer, RepairOutcome, repair_of
 from kernelcheck.retuning.request import RetuneRequest
-from kernelcheck.retuning.runs import repairer_for, report_of, started
+from kernelcheck.retuning.runs import repairer_for, report_of, started, unrepaired
 from kernelcheck.retuning.search.candidates import Candidate
 from kernelcheck.retuning.targets import api_in_common, choose_target
 from kernelcheck.retuning.worker_messages import GeneratedCode, Recovered, TunedWorkload
@@ -57,7 +57,7 @@ def retune_database(database: Database, request: RetuneRequest, output: Path) ->
             warnings = _as_tvm_applies_it(workloads, contests, lines, repairer.judge)
     with staged_folder(output) as draft:
         write_database(draft, database.workloads, lines)
-    return report_of(request, target.api, tasks, outcomes, warnings)
+    return report_of(request, target.api, outcomes, unrepaired(tasks, outcomes), warnings)
 
 
 def _contests(database: Database, workloads: Sequence[TunedWorkload]) -> list[_Rivals]:

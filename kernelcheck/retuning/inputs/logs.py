@@ -51,14 +51,9 @@ def retune_log(log: Log, request: RetuneRequest, output: Path) -> RetuneReport:
     outcomes = _fill([v for v in vacancies if _is_ours_to_fill(v)], request)
     new_lines = {number: each.text for number, each in outcomes.items() if each.text}
     warnings = _write("".join(_rewritten(log, failing, new_lines, request)), request, output)
-    return RetuneReport(
-        output=str(output),
-        api=api_for_tiling(api_of(picked[0], request), request.devices[0]),
-        devices=tuple(device.name for device in request.devices),
-        repairs=tuple(each.repair for each in outcomes.values() if each.repair),
-        unchanged=tuple(kernel_name(each) for each in picked if each.line_number not in failing),
-        warnings=warnings,
-    )
+    api = api_for_tiling(api_of(picked[0], request), request.devices[0])
+    unchanged = (kernel_name(each) for each in picked if each.line_number not in failing)
+    return report_of(request, api, outcomes.values(), unchanged, warnings)
 
 
 def write_record(convolution: Convolution, request: RetuneRequest, output: Path) -> RetuneReport:
@@ -70,7 +65,7 @@ def write_record(convolution: Convolution, request: RetuneRequest, output: Path)
         tasks = [Task(kernel_name(record), repr((record, request.devices)), work)]
         outcomes = settle_all(tasks, repairer, request.progress)
     warnings = _write(f"{_NEW}\n{outcomes[0].text}\n", request, output)
-    return report_of(request, api, tasks, outcomes, warnings)
+    return report_of(request, api, outcomes, warnings=warnings)
 
 
 def _vacancies(

@@ -1,15 +1,15 @@
 """What the pass does with the functions that it has taken out of a module."""
 
-from collections.abc import Callable
-from functools import partial
+from collections.abc import Callable, Mapping
 
-from kernelcheck.retuning.batch import Task, blamed_on, settle_all
+from kernelcheck.retuning.batch import blamed_on
+from kernelcheck.retuning.inputs import modules
 from kernelcheck.retuning.judging import Judge, check_checked, clean
 from kernelcheck.retuning.repairer import Repairer
 from kernelcheck.retuning.request import RetuneRequest
 from kernelcheck.retuning.runs import repairer_for, started
 from kernelcheck.retuning.targets import choose_target
-from kernelcheck.retuning.worker_messages import Extract
+from kernelcheck.retuning.worker_messages import Extract, Prepared
 from kernelcheck.retuning.workers import Workers
 from kernelcheck.vocabulary.errors import InputError, LimitError, UsageError
 from kernelcheck.vocabulary.findings import Severity
@@ -38,18 +38,17 @@ def check(request: RetuneRequest, extract: Extract) -> dict[str, str]:
 
 def repair(
     request: RetuneRequest, on_repair: Callable[[Repair], None] | None, extract: Extract
-) -> dict[str, str]:
+) -> Mapping[str, str]:
     """The IR of each function that changed."""
     with started(request) as workers:
         repairer = _repairer(request, extract, workers)
-        tasks = [Task(f.name, repr(f), partial(repairer.settle, f)) for f in extract.functions]
-        outcomes = settle_all(tasks, repairer, None)
-        changed = {t.name: o.ir for t, o in zip(tasks, outcomes, strict=True) if o.ir}
-        whole = workers.tvm.assemble(extract.ir, changed, repairer.judge.target)
+        prepared = Prepared(extract.ir, repairer.judge.target, extract.functions)
+        report, changed = modules.repair(prepared, request, repairer)
+        whole = workers.tvm.assemble(extract.ir, changed, prepared.target)
         check_checked(clean(_scan(whole, repairer.judge)).findings)
-    for outcome in outcomes:
-        if on_repair and outcome.repair:
-            on_repair(outcome.repair)
+    if on_repair:
+        for each in report.repairs:
+            on_repair(each)
     return changed
 
 

@@ -11,7 +11,7 @@ from kernelcheck.retuning.patching import edits
 from kernelcheck.retuning.patching.kernels import Patcher
 from kernelcheck.retuning.repairer import RepairOutcome
 from kernelcheck.retuning.request import RetuneRequest
-from kernelcheck.retuning.runs import repairer_for, started
+from kernelcheck.retuning.runs import repairer_for, report_of, started
 from kernelcheck.retuning.shipping.rescan import rescan
 from kernelcheck.retuning.worker_messages import BuildTarget
 from kernelcheck.scanning.api import read_for
@@ -49,14 +49,9 @@ def retune_built(path: Path, request: RetuneRequest, output: Path) -> RetuneRepo
             edits.check_whole(draft)
         after = rescan(draft, request, hosts)
     repaired = {each.kernel.name for each in failing}
-    return RetuneReport(
-        output=str(output),
-        api=after.kernels[0].api if after.kernels else Api.OPENCL,
-        devices=tuple(device.name for device in request.devices),
-        repairs=tuple(each.repair for each in outcomes if each.repair),
-        unchanged=tuple(dict.fromkeys(k.name for k in after.kernels if k.name not in repaired)),
-        warnings=after.findings,
-    )
+    unchanged = dict.fromkeys(each.name for each in after.kernels if each.name not in repaired)
+    api = after.kernels[0].api if after.kernels else Api.OPENCL
+    return report_of(request, api, outcomes, unchanged, after.findings)
 
 
 def _settle(failing: Sequence[FailingKernel], request: RetuneRequest) -> list[RepairOutcome]:
