@@ -6,7 +6,7 @@ from heapq import nsmallest
 from itertools import combinations, permutations, product
 from typing import NamedTuple, TypeVar
 
-from kernelcheck.tilings.convolutions import Window
+from kernelcheck.tilings.convolutions import Geometry, Window
 from kernelcheck.tilings.epilogues import Outline
 from kernelcheck.tilings.workloads import Axis, Dimension, Operand, Reach, Workload
 
@@ -90,17 +90,6 @@ def _matrix(
     return Operand(name, element_bytes, tuple(dimensions))
 
 
-class _Channels(NamedTuple):
-    batch: int
-    inputs: int
-    outputs: int
-    in_group: int
-
-    @property
-    def groups(self) -> int:
-        return self.inputs // self.in_group
-
-
 def _parted(letters: str, shape: Shape) -> tuple[dict[str, int], Shape]:
     """The lettered sizes, and the spatial ones."""
     ahead, behind = letters.split("*")
@@ -110,28 +99,27 @@ def _parted(letters: str, shape: Shape) -> tuple[dict[str, int], Shape]:
 
 
 def _convolutions(shapes: Operands, layout: _Layout) -> Iterator[Product]:
-    (data, sizes), (weight, taps) = (
-        _parted(layout.data, shapes.data),
-        _parted(layout.weight, shapes.weight),
-    )
+    data, sizes = _parted(layout.data, shapes.data)
+    weight, taps = _parted(layout.weight, shapes.weight)
     output, places = _parted(layout.data, shapes.output)
     if "M" in weight:
         # With a multiplier of 1 and channels first, it is the plain layout over again.
         if weight["C"] != data["C"] or (weight["M"] == 1 and layout.data == "NC*"):
             return
         weight = {"O": weight["C"] * weight["M"], "I": 1}
-    channels = _Channels(data["N"], data["C"], weight["O"], weight["I"])
-    if (output["N"], output["C"]) != (channels.batch, channels.outputs):
+    if (output["N"], output["C"]) != (data["N"], weight["O"]):
         return
-    if channels.inputs % channels.in_group or channels.outputs % channels.groups:
+    groups, left_over = divmod(data["C"], weight["I"])
+    if left_over or weight["O"] % groups:
         return
-    most = _MOST_WINDOWS[len(sizes)]
+    most, is_last = _MOST_WINDOWS[len(sizes)], layout.data == "N*C"
     options = [
         nsmallest(most, _windows(*each), key=_oddness)
         for each in zip(sizes, taps, places, strict=True)
     ]
     for windows in sorted(product(*options), key=_oddness_together):
-        yield _convolution(shapes, layout, channels, windows)
+        geometry = Geometry(data["N"], data["C"], weight["O"], groups, windows, is_last)
+        yield _convolution(shapes, layout, geometry)
 
 
 def _windows(size: int, taps: int, outputs: int) -> Iterator[Window]:
@@ -160,27 +148,26 @@ def _oddness_together(windows: Sequence[Window]) -> float:
     return sum(map(_oddness, windows)) + len(kinds)
 
 
-def _convolution(
-    shapes: Operands, layout: _Layout, channels: _Channels, windows: Sequence[Window]
-) -> Product:
-    rank, is_last = len(windows), layout.data == "N*C"
+def _convolution(shapes: Operands, layout: _Layout, geometry: Geometry) -> Product:
+    windows, is_last = geometry.windows, geometry.has_channels_last
+    rank = len(windows)
     letters = "zyx"[-rank:]
     feature, first_place, channel = (rank + 1, 1, rank + 2) if is_last else (1, 2, rank + 2)
-    out_group = channels.outputs // channels.groups
-    group = (Reach(feature, channels.in_group, out_group),) * (channels.groups > 1)
+    in_group, out_group = geometry.inputs // geometry.groups, geometry.outputs // geometry.groups
+    group = (Reach(feature, in_group, out_group),) * (geometry.groups > 1)
     places = [
         Dimension(w.size, (Reach(first_place + n, w.stride), Reach(channel + 1 + n, w.dilation)))
         for n, w in enumerate(windows)
     ]
     taps = [Dimension(w.taps, (Reach(channel + 1 + n),)) for n, w in enumerate(windows)]
     data = {
-        "N": [Dimension(channels.batch, (Reach(0),))],
-        "C": [Dimension(channels.inputs, (*group, Reach(channel)))],
+        "N": [Dimension(geometry.batch, (Reach(0),))],
+        "C": [Dimension(geometry.inputs, (*group, Reach(channel)))],
         "*": places,
     }
     weight = {
-        "O": [Dimension(channels.outputs, (Reach(feature),))],
-        "I": [Dimension(channels.in_group, (Reach(channel),))],
+        "O": [Dimension(geometry.outputs, (Reach(feature),))],
+        "I": [Dimension(in_group, (Reach(channel),))],
         "*": taps,
     }
     # In memory, a channel and its multiplier are one output channel.
@@ -190,13 +177,11 @@ def _convolution(
         Operand("weight", shapes.element_bytes, _arranged(weight_letters, weight)),
     )
     names = _arranged(layout.data, {"N": "n", "C": "f", "*": letters})
-    sums = (
-        Axis("rc", channels.in_group),
-        *(Axis(f"r{c}", w.taps) for c, w in zip(letters, windows, strict=True)),
-    )
+    tap_axes = (Axis(f"r{c}", w.taps) for c, w in zip(letters, windows, strict=True))
+    sums = (Axis("rc", in_group), *tap_axes)
     workload = Workload((*map(Axis, names, shapes.output),), sums, operands, shapes.element_bytes)
     before = _arranged(layout.data, {"N": [0], "C": [0], "*": [w.before for w in windows]})
-    return Product(workload, before, tuple(windows), layout.data, weight_letters)
+    return Product(workload, before, windows, layout.data, weight_letters)
 
 
 def _arranged(letters: str, items: Mapping[str, Sequence[_Item]]) -> tuple[_Item, ...]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from kernelcheck.retuning.judging import check_checked, faults
 from kernelcheck.retuning.patching import advice, replacement_source
-from kernelcheck.retuning.patching.recovery import originals
+from kernelcheck.retuning.patching.recovery.originals import Observation, observe, prove
 from kernelcheck.retuning.patching.tilings import tilings_for
 from kernelcheck.retuning.repairer import Repairer, RepairOutcome
 from kernelcheck.retuning.schedule_summary import describe, splits_of
@@ -32,7 +32,7 @@ class Patcher:
         """Its `text` is the new definition. A refusal ends with the next best thing."""
         computation = None
         try:
-            observation = originals.observe(failing, self.repairer.judge.workers)
+            observation = observe(failing, self.repairer.judge.workers)
             computation = observation.computation
             if not failing.why_no_source_helps:
                 return self._replaced(failing, observation)
@@ -42,26 +42,23 @@ class Patcher:
         cause = failing.why_no_source_helps or cause
         raise RepairError("\n  ".join([cause, *self._advice(failing, computation)]))
 
-    def _replaced(
-        self, failing: FailingKernel, observation: originals.Observation
-    ) -> RepairOutcome:
+    def _replaced(self, failing: FailingKernel, observation: Observation) -> RepairOutcome:
         computation = observation.computation
         causes: list[str] = []
         for tiling, text, report in self._that_fit(failing, observation, causes):
             try:
-                proof = originals.prove(observation, text, self.repairer.judge.workers)
+                proof = prove(observation, text, self.repairer.judge.workers)
             except RepairError as error:
                 # PoCL miscompiles some kernels whose spare blocks return ahead of a barrier.
                 causes.append(str(error))
                 continue
+            splits = splits_of(computation.product.workload, tiling)
             repair = Repair(
                 function=failing.kernel.name,
                 findings=failing.findings,
                 strategy=Strategy.TILED,
-                before=describe(self._scan(failing, observation.original.definition)),
-                after=replace(
-                    describe(report), tiling=splits_of(computation.product.workload, tiling)
-                ),
+                before=describe(self._scan(failing, observation.original.source)),
+                after=replace(describe(report), tiling=splits),
                 proof=proof,
                 workload=advice.describe_workload(computation),
             )
@@ -69,18 +66,16 @@ class Patcher:
         raise RepairError(causes[-1])
 
     def _that_fit(
-        self, failing: FailingKernel, observation: originals.Observation, causes: list[str]
+        self, failing: FailingKernel, observation: Observation, causes: list[str]
     ) -> Iterator[tuple[Tiling, str, ScanReport]]:
         """Best first. Why each of the others does not is added to `causes`."""
         judge, original = self.repairer.judge, observation.original
-        room, most_bytes = len(original.definition.encode()), budget_of(judge.limits).shared_bytes
+        room, most_bytes = len(original.source.encode()), budget_of(judge.limits).shared_bytes
         tilings = self._tilings(observation, most_bytes)
         while tilings:
             tiling = tilings.pop(0)
             code = judge.workers.tvm.generate_patch(observation.computation, tiling)
-            text = replacement_source.replacement(
-                code, original.name, original.grid, original.block
-            )
+            text = replacement_source.replacement(code, original)
             if len(text) > room:
                 causes.append(
                     f"its new source is too long: {len(text):,} B, with room for {room:,}"
@@ -97,7 +92,7 @@ class Patcher:
             if predicted := shared_bytes(observation.computation.product.workload, tiling):
                 tilings = self._tilings(observation, predicted * 7 // 8)
 
-    def _tilings(self, observation: originals.Observation, most_shared_bytes: int) -> list[Tiling]:
+    def _tilings(self, observation: Observation, most_shared_bytes: int) -> list[Tiling]:
         judge, original = self.repairer.judge, observation.original
         return judge.workers.beside_tvm(tilings_for)(
             observation.computation.product.workload,

@@ -9,7 +9,7 @@ from string import ascii_letters
 
 from kernelcheck.compilers.kernel_spans import definition_of
 from kernelcheck.retuning.worker_messages import GeneratedCode
-from kernelcheck.vocabulary.launches import Extent
+from kernelcheck.vocabulary.launches import Extent, KernelCall
 
 # These read only what TVM has just generated, which has no comments, strings or macros.
 _TOKEN = re.compile(r"[A-Za-z_]\w*|\.?\d(?:[eEpP][+-]|[\w.])*|[<>=!+\-*/]=|<<|>>|&&|\|\||\+\+|\S")
@@ -29,7 +29,7 @@ def in_float32(definition: str) -> str:
     return _IN_FLOAT32 + definition
 
 
-def replacement(code: GeneratedCode, kernel: str, grid: Extent, block: Extent) -> str:
+def replacement(code: GeneratedCode, original: KernelCall) -> str:
     """Minified, with the old kernel's name, order of parameters and launch."""
     (call,) = code.calls
     definition = definition_of(call.kernel, code.source)
@@ -39,13 +39,13 @@ def replacement(code: GeneratedCode, kernel: str, grid: Extent, block: Extent) -
     header, _, body = definition.partition("{")
     declared = header[header.index("(") + 1 : header.rindex(")")].split(",")
     parameters = ",".join(text for _, text in sorted(zip(call.buffers, declared, strict=True)))
-    start = f"int group_id = {_row_number('group', grid)};"
-    start += f"int local_id = {_row_number('local', block)};"
-    if call.grid[0] < prod(grid):
+    start = f"int group_id = {_row_number('group', original.grid)};"
+    start += f"int local_id = {_row_number('local', original.block)};"
+    if call.grid[0] < prod(original.grid):
         start += f"if (group_id >= {call.grid[0]}) return;"
     body = _POSITION.sub(r"\1_id", body)
     assert "get_" not in body, "a block's or a thread's number was left as it was"
-    return f"__kernel void {kernel}({_minified(f'{parameters}) {{{start}{body}')}"
+    return f"__kernel void {original.kernel}({_minified(f'{parameters}) {{{start}{body}')}"
 
 
 def _row_number(kind: str, sizes: Extent) -> str:
@@ -79,7 +79,5 @@ def _short_names() -> Iterator[str]:
 
 
 def _would_merge(token: str, following: str) -> bool:
-    return _TOKEN.findall(token + following) != [token, following] or token + following in (
-        "--",
-        "/*",
-    )
+    joined = token + following
+    return _TOKEN.findall(joined) != [token, following] or joined in ("--", "/*")

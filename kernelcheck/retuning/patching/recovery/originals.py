@@ -18,23 +18,16 @@ from kernelcheck.retuning.workers import Workers
 from kernelcheck.scanning.patchable import FailingKernel
 from kernelcheck.tilings.products import Computation, products_of
 from kernelcheck.vocabulary.errors import RepairError, UsageError, install_command
-from kernelcheck.vocabulary.launches import Extent, KernelCall, as_extent
+from kernelcheck.vocabulary.launches import KernelCall, as_extent
 from kernelcheck.vocabulary.repairs import Proof
-
-
-@dataclass(frozen=True)
-class Original:
-    name: str
-    definition: str
-    grid: Extent
-    block: Extent
 
 
 @dataclass(frozen=True)
 class Observation:
     """Runs of the original, and the workload that explains them."""
 
-    original: Original
+    original: KernelCall
+    """Its source is the kernel's definition, as it stands in the module."""
     computation: Computation
     runs: Sequence[Run]
 
@@ -45,15 +38,15 @@ def observe(failing: FailingKernel, workers: Workers) -> Observation:
     (launch,) = failing.kernel.launches
     grid, block = as_extent(launch.grid), as_extent(launch.block)
     assert grid and block and failing.arguments  # noqa: PT018
-    original = Original(failing.kernel.name, failing.definition, grid, block)
+    buffers = tuple(range(outline.parameter_count))
+    original = KernelCall(failing.kernel.name, failing.definition, buffers, grid, block)
     size = max(prod(each.shape) for each in failing.arguments)
     terms = prod(axis.extent for axis in next(products_of(roles[0].operands)).workload.reduction)
     runs = []
     for sizes in planned_sizes(outline):
         inputs = random_inputs(outline, sizes, terms, size)
-        runs.append(
-            Run(inputs, _run(original, original.definition, inputs, workers)[0][outline.output])
-        )
+        results, _ = _run(original, inputs, workers)
+        runs.append(Run(inputs, results[outline.output]))
     return Observation(original, workers.beside_tvm(identify)(outline, roles, runs), runs)
 
 
@@ -61,7 +54,7 @@ def prove(observation: Observation, replacement: str, workers: Workers) -> Proof
     """The very text that goes into the file is run, with the launch that the host code gives."""
     outline, errors = observation.computation.outline, []
     for inputs, wanted in observation.runs:
-        results, device = _run(observation.original, replacement, inputs, workers)
+        results, device = _run(observation.original._replace(source=replacement), inputs, workers)
         errors.append(_error(results[outline.output], wanted))
     in_half = ", with float32 for float16" * ("float16" in (outline.dtype, outline.total_dtype))
     method = f"its source ran on {device} against the module's own kernel{in_half}"
@@ -79,14 +72,11 @@ def _error(got: NDArray[Any], wanted: NDArray[Any]) -> float:
     return error
 
 
-def _run(
-    original: Original, definition: str, inputs: Arrays, workers: Workers
-) -> tuple[Arrays, str]:
+def _run(call: KernelCall, inputs: Arrays, workers: Workers) -> tuple[Arrays, str]:
     """With the name of the device."""
     if not (devices := workers.opencl_devices()):
         raise UsageError(f"repairing a built module needs OpenCL: {install_command('opencl')}")
-    buffers = tuple(range(len(inputs)))
-    call = KernelCall(original.name, in_float32(definition), buffers, original.grid, original.block)
+    call = call._replace(source=in_float32(call.source))
     for device in devices:
         try:
             return workers.opencl.run(device.number, [call], inputs), device.name
