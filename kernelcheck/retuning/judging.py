@@ -9,12 +9,11 @@ from kernelcheck.retuning.workers import Workers
 from kernelcheck.rules.specs import rule_specs
 from kernelcheck.scanning.pipeline import scan_modules
 from kernelcheck.scanning.request import ScanRequest
-from kernelcheck.vocabulary.apis import Api
 from kernelcheck.vocabulary.devices import Device
 from kernelcheck.vocabulary.errors import RepairError, UsageError
 from kernelcheck.vocabulary.findings import Finding, Rule, Severity, is_fault, is_risk
 from kernelcheck.vocabulary.limits import Limits
-from kernelcheck.vocabulary.modules import Kernel, Module, Program
+from kernelcheck.vocabulary.modules import Kernel, Module
 from kernelcheck.vocabulary.origins import Origin
 from kernelcheck.vocabulary.policies import Policy
 from kernelcheck.vocabulary.scans import ScanReport
@@ -57,22 +56,19 @@ class Judge:
         return Build(ir, self.scan(self.workers.tvm.generate(ir, self.target)))
 
     def scan(self, code: GeneratedCode) -> ScanReport:
-        return self.scan_module(Module(_programs(code, self.target.api)))
+        signatures = {call.kernel: call.signature for call in code.calls}
+        kernels = tuple(
+            Kernel(name, tuple(c.launch for c in code.calls if c.kernel == name), signature)
+            for name, signature in signatures.items()
+        )
+        programs = api_readers()[self.target.api].tvm_source(code.source, kernels)
+        return self.scan_module(Module(programs))
 
     def scan_module(self, module: Module) -> ScanReport:
         request = ScanRequest(
             tuple(self.devices), policy=self.budgets, session=self.workers.session
         )
         return scan_modules({Origin(self.input_name): module}, request)
-
-
-def _programs(code: GeneratedCode, api: Api) -> tuple[Program, ...]:
-    signatures = {call.kernel: call.signature for call in code.calls}
-    kernels = tuple(
-        Kernel(name, tuple(call.launch for call in code.calls if call.kernel == name), signature)
-        for name, signature in signatures.items()
-    )
-    return api_readers()[api].tvm_source(code.source, kernels)
 
 
 def obstacles(report: ScanReport) -> tuple[Finding, ...]:

@@ -52,7 +52,8 @@ def rewritten(data: bytes, edits: Collection[Edit]) -> bytes:
     if not edits:
         return data
     if compression := compression_of(Region.of(data)):
-        return _COMPRESSORS[compression](rewritten(_decompressed(data), edits))
+        content = b"".join(decompress(Region.of(data), compression, Allowance()))
+        return _COMPRESSORS[compression](rewritten(content, edits))
     if is_tar(data):
         return _rewritten_tar(data, edits)
     changed = bytearray(data)
@@ -71,11 +72,6 @@ def check_whole(path: Path) -> None:
             binaries_in(path, scratch)
     except DamagedError as error:
         raise RepairError(f"the patched copy does not open again: {error}") from None
-
-
-def _decompressed(data: bytes) -> bytes:
-    file = Region.of(data)
-    return b"".join(decompress(file, compression_of(file) or "", Allowance()))
 
 
 def _rewritten_tar(data: bytes, edits: Collection[Edit]) -> bytes:

@@ -24,7 +24,8 @@ def host_triple(
     choices = {device.name: _hosts_for(device, of_suffix, own_host) for device in devices}
     host, *others = dict.fromkeys(each[0] for each in choices.values())
     if others and named:  # It gave only the processor.
-        common = (each for each in next(iter(choices.values())) if _suits_all(each, choices))
+        first, *rest = choices.values()
+        common = (each for each in first if all(each in hosts for hosts in rest))
         host = next(common, Host(host.processor, "linux"))
     elif others:
         hosts = ", ".join(f"{name} has {each[0].triple}" for name, each in choices.items())
@@ -36,10 +37,6 @@ def host_triple(
     if named and _TRIPLE.fullmatch(named):
         return named
     return own if own and host == own_host else host.triple
-
-
-def _suits_all(host: Host, choices: dict[str, list[Host]]) -> bool:
-    return all(host in each for each in choices.values())
 
 
 def _hosts_for(device: Device, of_suffix: Host | None, own: Host | None) -> list[Host]:

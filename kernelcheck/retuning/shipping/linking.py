@@ -5,6 +5,7 @@ Zig's wheel has linkers for ELF, PE and Mach-O, and the helpers that compiled co
 """
 
 import gzip
+import io
 import shutil
 import sys
 import tarfile
@@ -54,21 +55,20 @@ def link(objects: Mapping[str, bytes], triple: str, output: Path, session: Sessi
         elif output.suffix in STATIC_SUFFIXES:
             linker.static_library([*objects], output.absolute())
         else:
-            _write_tar([Path(folder, name) for name in objects], output)
+            _write_tar(objects, output)
 
 
-def _write_tar(paths: list[Path], output: Path) -> None:
+def _write_tar(objects: Mapping[str, bytes], output: Path) -> None:
     """Compressed, as TVM's own is, and with no times, so that one input gives one output."""
     with (
         output.open("wb") as file,
         gzip.GzipFile("", "wb", compresslevel=6, fileobj=file, mtime=0) as stream,
         tarfile.open(fileobj=stream, mode="w") as archive,
     ):
-        for path in paths:
-            entry = tarfile.TarInfo(path.name)
-            entry.size = path.stat().st_size
-            with path.open("rb") as content:
-                archive.addfile(entry, content)
+        for name, content in objects.items():
+            entry = tarfile.TarInfo(name)
+            entry.size = len(content)
+            archive.addfile(entry, io.BytesIO(content))
 
 
 @dataclass(frozen=True)

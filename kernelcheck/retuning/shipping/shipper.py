@@ -47,10 +47,8 @@ class Shipping:
     def build(
         self, ir: str, changed: Mapping[str, str], report: RetuneReport, workers: Workers
     ) -> Unlinked:
-        prefix, target = (
-            self.request.system_lib_prefix,
-            replace(self.target, host_triple=self.host_triple),
-        )
+        prefix = self.request.system_lib_prefix
+        target = replace(self.target, host_triple=self.host_triple)
         notes = [_OF_SOURCE] if target.api is Api.CUDA and not self.cuda else []
 
         def compiled(source: str) -> bytes:
@@ -64,15 +62,9 @@ class Shipping:
             notes += _on_python_callbacks(exported.blob)
             blob = with_cuda_compiled(exported.blob, compiled) if self.cuda else exported.blob
             packed = workers.tvm.blob_object(blob, exported.host_target, prefix)
-        return Unlinked(
-            replace(
-                report,
-                host=self.host_triple,
-                system_lib_prefix=prefix,
-                notes=(*dict.fromkeys(notes),),
-            ),
-            {**exported.host_objects, f"{prefix or ''}devc.o": packed},
-        )
+        distinct = tuple(dict.fromkeys(notes))
+        report = replace(report, host=self.host_triple, system_lib_prefix=prefix, notes=distinct)
+        return Unlinked(report, {**exported.host_objects, f"{prefix or ''}devc.o": packed})
 
     def write(self, unlinked: Unlinked) -> RetuneReport:
         """It is moved into place only once it has been scanned."""
