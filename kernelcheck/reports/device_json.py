@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 
-from kernelcheck.reports.json_text import Document, dump, encode
+from kernelcheck.reports.json_text import Document, dump, encode, picked
 from kernelcheck.vocabulary.api_traits import traits_of
 from kernelcheck.vocabulary.apis import Api
 from kernelcheck.vocabulary.architecture import Architecture
-from kernelcheck.vocabulary.comparisons import Comparison, LimitRow, SavedProfile, Target
+from kernelcheck.vocabulary.comparisons import Comparison, SavedProfile, Target
 from kernelcheck.vocabulary.devices import Device
 from kernelcheck.vocabulary.driver_replies import DriverStatus
 from kernelcheck.vocabulary.limits import Extensions, Limits
@@ -16,6 +16,7 @@ _LIMIT_KEYS = (
     *("shared_bytes_per_block", "max_threads_per_block", "max_block", "max_grid"),
     *("private_bytes_per_thread", "constant_bytes", "parameter_bytes", "inferred"),
 )
+_ROW_KEYS = ("api", "key", "values", "differs", "tightest")
 
 
 def devices_json(devices: Sequence[Device]) -> Iterator[str]:
@@ -34,7 +35,7 @@ def comparison_json(comparison: Comparison) -> Iterator[str]:
     return dump(
         {
             "devices": (encode(_device(device)) for device in comparison.devices),
-            "limits": (encode(_row(row)) for row in comparison.rows),
+            "limits": (encode(picked(row, _ROW_KEYS)) for row in comparison.rows),
             "consequences": map(encode, comparison.consequences),
         }
     )
@@ -69,16 +70,6 @@ def _plain(value: object) -> object:
     if isinstance(value, Extensions):
         return value.flags
     return str(value) if isinstance(value, Architecture) else value
-
-
-def _row(row: LimitRow) -> Document:
-    return {
-        "api": row.api,
-        "key": row.key,
-        "values": row.values,
-        "differs": row.differs,
-        "tightest": row.tightest,
-    }
 
 
 def _target(target: Target) -> Document:

@@ -39,14 +39,11 @@ def show_text(alone: Comparison, notes: Sequence[str]) -> str:
     lines = [printable(" - ".join(dict.fromkeys([device.name, device.title])))]
     for api, rows in groupby(alone.rows, key=lambda row: row.api):
         limits = device.limits(api)
-        lines += [
-            "",
-            api.label + (", inferred from related devices" if limits and limits.inferred else ""),
-        ]
-        lines += [
-            f"  {r.label:<{_LABEL_WIDTH}}{_figure(r.values[device.name], r, 'unknown')}"
-            for r in rows
-        ]
+        caveat = ", inferred from related devices" if limits and limits.inferred else ""
+        lines += ["", api.label + caveat]
+        for row in rows:
+            figure = _figure(row.values[device.name], row, "unknown")
+            lines.append(f"  {row.label:<{_LABEL_WIDTH}}{figure}")
     remarks = [f"It has no {api.label}." for api in Api if api in device.absent_apis]
     if device.platform.host:
         remarks.append(f"Its host is {device.platform.host}.")
@@ -83,9 +80,8 @@ def comparison_text(comparison: Comparison, terminal_columns: int) -> str:
     ]
     sections.append("* tightest   ? unknown   - no such API" if different else "No limit differs.")
     if comparison.consequences:
-        sections.append(
-            "\n".join(["What follows", *(_item(c, "  - ") for c in comparison.consequences)])
-        )
+        items = (_item(each, "  - ") for each in comparison.consequences)
+        sections.append("\n".join(["What follows", *items]))
     sections += _same_sections([row for row in comparison.rows if not row.differs], devices)
     return "\n\n".join(sections) + "\n"
 
@@ -142,19 +138,16 @@ def saved_text(
     saved: Sequence[SavedProfile], statuses: Sequence[DriverStatus], by_name: bool
 ) -> str:
     """`by_name` if they were saved where a name alone finds them."""
-    sections = (
-        ["\n".join(printable(f"{s.api.label}: {s.message}") for s in statuses)] if statuses else []
-    )
+    drivers = "\n".join(printable(f"{s.api.label}: {s.message}") for s in statuses)
+    sections = [drivers] if drivers else []
     for each in saved:
         lines = [printable(each.device.title), f"  saved as {printable(each.path)}"]
         if each.extends:
-            lines.append(
-                f"  extends {' and '.join(each.extends)}, for the limits that it does not state"
-            )
+            bases = " and ".join(each.extends)
+            lines.append(f"  extends {bases}, for the limits that it does not state")
         if each.unknown_limits:
             lines.append(_item(f"unknown, so unchecked: {', '.join(each.unknown_limits)}"))
-        lines.append(
-            f"  use it with --device {printable(each.device.name if by_name else each.path)}"
-        )
+        name = each.device.name if by_name else each.path
+        lines.append(f"  use it with --device {printable(name)}")
         sections.append("\n".join(lines))
     return "\n\n".join(sections) + "\n"

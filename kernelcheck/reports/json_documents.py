@@ -2,10 +2,11 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict, fields
+from json import JSONEncoder
 from json.encoder import encode_basestring_ascii as quoted
 from operator import attrgetter
 
-from kernelcheck.reports.json_text import Document, dump, encode
+from kernelcheck.reports.json_text import Document, dump, picked
 from kernelcheck.vocabulary.findings import Contribution, Finding
 from kernelcheck.vocabulary.repairs import Repair, RetuneReport
 from kernelcheck.vocabulary.scans import (
@@ -18,7 +19,33 @@ from kernelcheck.vocabulary.scans import (
     ScanReport,
 )
 
+_KEYS: dict[type, tuple[str, ...]] = {
+    DeviceVerdict: ("name", "verdict", "oldest_cuda", "oldest_driver"),
+    # After its id and name, which `_kernel_lines` writes.
+    KernelReport: (
+        *("input", "member", "api", "architecture", "compiler", "static_shared_bytes", "buffers"),
+        *("registers", "private_bytes", "launches", "headroom"),
+    ),
+    LaunchReport: ("kind", "grid", "block", "dynamic_shared_bytes"),
+    Headroom: (
+        *("device", "max_threads_per_block", "max_dynamic_shared_bytes", "shared_limit_bytes"),
+        "occupancy",
+    ),
+    Occupancy: ("threads_per_block", "active_blocks", "active_warps", "max_warps", "limited_by"),
+    Finding: (
+        *("rule", "severity", "device", "input", "member", "line", "kernel", "kernel_id", "used"),
+        *("limit", "axis", "message", "remedy", "breakdown", "needed", "waiver", "is_new"),
+    ),
+    Contribution: ("name", "size_bytes", "type_name"),
+}
 _ALL_BUT_NAMES = attrgetter(*(f.name for f in fields(KernelReport) if f.name not in ("id", "name")))
+
+
+def _document(record: object) -> Document:
+    return picked(record, _KEYS[type(record)])
+
+
+_encode = JSONEncoder(check_circular=False, default=_document).encode
 
 
 def scan_json(report: ScanReport, is_listing: bool = False) -> Iterator[str]:
@@ -30,13 +57,13 @@ def scan_json(report: ScanReport, is_listing: bool = False) -> Iterator[str]:
             "config": report.config,
             "limits_checked": report.limits_checked,
             "limits_partly_checked": report.limits_partly_checked,
-            "devices": [*map(_device, report.devices)],
+            "devices": [*map(_document, report.devices)],
             "kernels": _kernel_lines(report.kernels),
-            "findings": map(encode, map(_finding, report.findings)),
-            "waived": map(encode, map(_finding, report.waived)),
+            "findings": map(_encode, report.findings),
+            "waived": map(_encode, report.waived),
             "unused_settings": report.unused_settings,
             "baseline": asdict(report.baseline) if report.baseline else None,
-            "matrix": (encode(_matrix_row(row, report)) for row in report.matrix),
+            "matrix": (_encode(_matrix_row(row, report)) for row in report.matrix),
         }
     )
 
@@ -47,10 +74,10 @@ def retune_json(report: RetuneReport) -> Iterator[str]:
             "output": report.output,
             "api": report.api,
             "devices": report.devices,
-            "repairs": map(encode, map(_repair, report.repairs)),
+            "repairs": map(_encode, map(_repair, report.repairs)),
             "unchanged": report.unchanged,
             "from_database": report.from_database,
-            "warnings": map(encode, map(_finding, report.warnings)),
+            "warnings": map(_encode, report.warnings),
             "host": report.host,
             "system_lib_prefix": report.system_lib_prefix,
             "notes": report.notes,
@@ -63,33 +90,8 @@ def _kernel_lines(kernels: Iterable[KernelReport]) -> Iterator[str]:
     endings: dict[object, str] = {}
     for kernel in kernels:
         if (ending := endings.get(key := _ALL_BUT_NAMES(kernel))) is None:
-            ending = endings[key] = encode(_kernel_figures(kernel)).removeprefix("{")
+            ending = endings[key] = _encode(kernel).removeprefix("{")
         yield f'{{"id": {quoted(kernel.id)}, "name": {quoted(kernel.name)}, {ending}'
-
-
-def _kernel_figures(kernel: KernelReport) -> Document:
-    return {
-        "input": kernel.input,
-        "member": kernel.member,
-        "api": kernel.api,
-        "architecture": kernel.architecture,
-        "compiler": kernel.compiler,
-        "static_shared_bytes": kernel.static_shared_bytes,
-        "buffers": [*map(_contribution, kernel.buffers)],
-        "registers": kernel.registers,
-        "private_bytes": kernel.private_bytes,
-        "launches": [_launch(launch) for launch in kernel.launches],
-        "headroom": [_headroom(headroom) for headroom in kernel.headroom],
-    }
-
-
-def _device(device: DeviceVerdict) -> Document:
-    return {
-        "name": device.name,
-        "verdict": device.verdict,
-        "oldest_cuda": device.oldest_cuda,
-        "oldest_driver": device.oldest_driver,
-    }
 
 
 def _matrix_row(row: MatrixRow, report: ScanReport) -> Document:
@@ -102,60 +104,5 @@ def _matrix_row(row: MatrixRow, report: ScanReport) -> Document:
     }
 
 
-def _launch(launch: LaunchReport) -> Document:
-    return {
-        "kind": launch.kind,
-        "grid": launch.grid,
-        "block": launch.block,
-        "dynamic_shared_bytes": launch.dynamic_shared_bytes,
-    }
-
-
-def _headroom(headroom: Headroom) -> Document:
-    return {
-        "device": headroom.device,
-        "max_threads_per_block": headroom.max_threads_per_block,
-        "max_dynamic_shared_bytes": headroom.max_dynamic_shared_bytes,
-        "shared_limit_bytes": headroom.shared_limit_bytes,
-        "occupancy": _occupancy(headroom.occupancy) if headroom.occupancy else None,
-    }
-
-
-def _occupancy(occupancy: Occupancy) -> Document:
-    return {
-        "threads_per_block": occupancy.threads_per_block,
-        "active_blocks": occupancy.active_blocks,
-        "active_warps": occupancy.active_warps,
-        "max_warps": occupancy.max_warps,
-        "limited_by": occupancy.limited_by,
-    }
-
-
-def _finding(finding: Finding) -> Document:
-    return {
-        "rule": finding.rule,
-        "severity": finding.severity,
-        "device": finding.device,
-        "input": finding.input,
-        "member": finding.member,
-        "line": finding.line,
-        "kernel": finding.kernel,
-        "kernel_id": finding.kernel_id,
-        "used": finding.used,
-        "limit": finding.limit,
-        "axis": finding.axis,
-        "message": finding.message,
-        "remedy": finding.remedy,
-        "breakdown": [*map(_contribution, finding.breakdown)],
-        "needed": finding.needed,
-        "waiver": finding.waiver,
-        "is_new": finding.is_new,
-    }
-
-
-def _contribution(part: Contribution) -> Document:
-    return {"name": part.name, "size_bytes": part.size_bytes, "type_name": part.type_name}
-
-
 def _repair(repair: Repair) -> Document:
-    return asdict(repair) | {"findings": [_finding(finding) for finding in repair.findings]}
+    return asdict(repair) | {"findings": repair.findings}

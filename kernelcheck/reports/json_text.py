@@ -1,7 +1,7 @@
 """How every JSON document is laid out."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import islice
 
 from kernelcheck.vocabulary.scans import SCHEMA_VERSION
@@ -10,6 +10,10 @@ Document = Mapping[str, object]
 encode = json.JSONEncoder(check_circular=False).encode
 
 _LINES_AT_A_TIME = 100
+
+
+def picked(record: object, keys: Iterable[str]) -> dict[str, object]:
+    return {key: getattr(record, key) for key in keys}
 
 
 def dump(document: Document) -> Iterator[str]:

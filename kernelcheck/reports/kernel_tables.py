@@ -34,31 +34,27 @@ _MATRIX_WORDS = {Fit.FAILS: "FAILS", Fit.ABSENT: "-"}
 def kernel_tables(kernels: Sequence[KernelReport], readable: Mapping[str, str]) -> Iterator[str]:
     by_input: dict[str, list[list[str]]] = defaultdict(list)
     for kernel in kernels:
-        by_input[describe_place(kernel.input, kernel.member)] += usage_rows(
-            kernel, readable[kernel.name]
-        )
+        place = describe_place(kernel.input, kernel.member)
+        by_input[place] += usage_rows(kernel, readable[kernel.name])
     for name, rows in by_input.items():
         yield f"{printable(name)}\n" + table(rows, ["left", *["right"] * 6, "left"], USAGE_HEADERS)
 
 
 def kernel_summary(kernels: Sequence[KernelReport]) -> str:
     files = {(kernel.input, kernel.member) for kernel in kernels}
-    place = (
-        printable(describe_place(*files.pop())) if len(files) == 1 else counted(len(files), "file")
-    )
+    place = describe_place(*files.pop()) if len(files) == 1 else counted(len(files), "file")
     shared_bytes = max(kernel.static_shared_bytes or 0 for kernel in kernels)
     registers = max(kernel.registers or 0 for kernel in kernels)
     return (
-        f"{counted(len(kernels), 'kernel')} in {place}; --all lists them\n"
+        f"{counted(len(kernels), 'kernel')} in {printable(place)}; --all lists them\n"
         f"The most that any has: {shared_bytes:,} B of static shared memory"
         + (f", {registers} registers" if registers else "")
     )
 
 
 def usage_rows(kernel: KernelReport, name: str) -> list[list[str]]:
-    code = " ".join(
-        filter(None, [kernel.api.label, kernel.architecture, "live" * (kernel.compiler == DRIVER)])
-    )
+    live = "live" if kernel.compiler == DRIVER else None
+    code = " ".join(filter(None, [kernel.api.label, kernel.architecture, live]))
     usage = [*map(_figure, (kernel.static_shared_bytes, kernel.registers, kernel.private_bytes))]
     launches = [*map(_launch_cells, kernel.launches)] or [["-"] * 3]
     return [[code, *usage, *launch, name] for launch in launches]
@@ -85,11 +81,8 @@ def headroom_tables(kernels: Sequence[KernelReport], readable: Mapping[str, str]
 def _has_something_to_say(kernel: KernelReport) -> bool:
     """Without registers there is no occupancy, so only a size that is left open earns it a row."""
     open_sizes = [None in (*each.block, each.dynamic_shared_bytes) for each in kernel.launches]
-    return (
-        (kernel.api is Api.CUDA and kernel.registers is not None)
-        or not open_sizes
-        or any(open_sizes)
-    )
+    has_occupancy = kernel.api is Api.CUDA and kernel.registers is not None
+    return has_occupancy or not open_sizes or any(open_sizes)
 
 
 def _headroom_cells(headroom: Headroom) -> list[str]:

@@ -6,7 +6,7 @@ from importlib.metadata import version
 from pathlib import Path
 from urllib.parse import quote
 
-from kernelcheck.reports.json_text import Document
+from kernelcheck.reports.json_text import Document, picked
 from kernelcheck.reports.summaries import NOTHING_JUDGED
 from kernelcheck.reports.terminal import printable
 from kernelcheck.rules.specs import rule_specs
@@ -15,6 +15,7 @@ from kernelcheck.vocabulary.findings import Finding, Rule, Severity, subject_of
 from kernelcheck.vocabulary.scans import ScanReport
 
 _SCHEMA = "https://json.schemastore.org/sarif-2.1.0.json"
+_PROPERTIES = ("severity", "device", "member", "kernel_id", "used", "limit")
 
 
 def scan_sarif(report: ScanReport) -> str:
@@ -26,10 +27,9 @@ def scan_sarif(report: ScanReport) -> str:
     if not report.devices:
         notice = {"level": "error", "message": {"text": NOTHING_JUDGED}}
         invocation["toolExecutionNotifications"] = [notice]
+    driver = {"name": "kernelcheck", "version": version(DISTRIBUTION), "rules": rules}
     run = {
-        "tool": {
-            "driver": {"name": "kernelcheck", "version": version(DISTRIBUTION), "rules": rules}
-        },
+        "tool": {"driver": driver},
         "invocations": [invocation],
         "results": [_result(each, report.strict) for each in (*report.findings, *report.waived)],
         "properties": {"verdict": report.verdict},
@@ -39,24 +39,18 @@ def scan_sarif(report: ScanReport) -> str:
 
 def _result(finding: Finding, strict: bool) -> Document:
     # Viewers hide a result of any other kind, and what went unchecked must be seen.
-    is_error = finding.severity is Severity.ERROR or (
-        strict and finding.severity is Severity.WARNING
-    )
+    failing = (Severity.ERROR, Severity.WARNING) if strict else (Severity.ERROR,)
     lead = "Not checked: " * (finding.severity is Severity.UNCHECKED)
     identity = (subject_of(finding)._replace(input=_uri(finding.input)), finding.kernel_id)
+    fingerprint = hashlib.sha256(json.dumps(identity).encode()).hexdigest()
     result: dict[str, object] = {
         "ruleId": finding.rule,
         "ruleIndex": list(Rule).index(finding.rule),
-        "level": "error" if is_error else "warning",
+        "level": "error" if finding.severity in failing else "warning",
         "message": {"text": _plain(f"{lead}{finding.message}. Fix: {finding.remedy}")},
         "locations": [_location(finding)],
-        "partialFingerprints": {
-            "kernel/v1": hashlib.sha256(json.dumps(identity).encode()).hexdigest()
-        },
-        "properties": {
-            name: getattr(finding, name)
-            for name in ("severity", "device", "member", "kernel_id", "used", "limit")
-        },
+        "partialFingerprints": {"kernel/v1": fingerprint},
+        "properties": picked(finding, _PROPERTIES),
     }
     if finding.waiver:
         result["suppressions"] = [{"kind": "external", "justification": finding.waiver}]

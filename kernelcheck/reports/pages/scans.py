@@ -15,6 +15,7 @@ from kernelcheck.vocabulary.origins import describe_place
 from kernelcheck.vocabulary.scans import Fit, KernelReport, ScanReport
 
 _MOST_FINDINGS_OPEN = 5
+_TITLES = {Severity.ERROR: "Errors", Severity.WARNING: "Warnings", Severity.UNCHECKED: "Unchecked"}
 
 
 def scan_page(report: ScanReport, is_listing: bool) -> str:
@@ -41,12 +42,7 @@ def scan_page(report: ScanReport, is_listing: bool) -> str:
 
 
 def _add_findings(main: Element, report: ScanReport) -> None:
-    titles = {
-        Severity.ERROR: "Errors",
-        Severity.WARNING: "Warnings",
-        Severity.UNCHECKED: "Unchecked",
-    }
-    parts = {t: [f for f in report.findings if f.severity is s] for s, t in titles.items()}
+    parts = {t: [f for f in report.findings if f.severity is s] for s, t in _TITLES.items()}
     for title, findings in (parts | {"Waived": [*report.waived]}).items():
         if texts := [*finding_texts(findings, None)]:
             add(main, "h2", title)
