@@ -49,8 +49,12 @@ def add_target_options(
         group.add_argument(f"--{name}", metavar=metavar, help=description)
 
 
-def target_settings(options: argparse.Namespace) -> dict[str, Any]:
-    return {name: getattr(options, name) for name in _TARGET_OPTIONS}
+def common_arguments(options: argparse.Namespace) -> dict[str, Any]:
+    """Those that `scan` and `retune` both take."""
+    arguments = {name: value for name, value in vars(options).items() if name in _TARGET_OPTIONS}
+    if options.time_limit is not None:
+        arguments["time_limit_seconds"] = options.time_limit
+    return arguments | {"cache": not options.no_cache}
 
 
 def add_format_option(parser: argparse.ArgumentParser, *others: str) -> None:
@@ -76,7 +80,7 @@ def with_fleets(options: argparse.Namespace, names: list[str]) -> list[str]:
     """With no names, the project's own devices."""
     from kernelcheck.scanning.project.config import device_names, load_policy
 
-    return [os.fspath(each) for each in device_names(load_policy(options.config), names)]
+    return device_names(load_policy(options.config), names)
 
 
 def deliver(pieces: Iterable[str], output: Path | None) -> None:
@@ -88,10 +92,6 @@ def deliver(pieces: Iterable[str], output: Path | None) -> None:
 
     with staged(output) as draft, draft.open("w", encoding="utf-8") as file:
         file.writelines(pieces)
-
-
-def wants_colour() -> bool:
-    return sys.stdout.isatty() and not os.environ.get("NO_COLOR")
 
 
 def show(pieces: Iterable[str]) -> None:

@@ -162,9 +162,7 @@ def _save(
     from kernelcheck.reports.device_text import saved_text
 
     saved = save_profiles(tables, options.output or own_folder(), mark) if tables else []
-    is_json = options.format == "json"
-    show(
-        saved_json(saved, statuses)
-        if is_json
-        else [saved_text(saved, statuses, not options.output)]
-    )
+    if options.format == "json":
+        show(saved_json(saved, statuses))
+    else:
+        show([saved_text(saved, statuses, not options.output)])

@@ -7,7 +7,7 @@ import os
 import signal
 import sys
 from collections.abc import Sequence
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from kernelcheck.cli import devices, doctor, explain, retune, scan, schema
 from kernelcheck.cli.common import Exit
@@ -27,6 +27,12 @@ _EXIT_CODES = """exit codes:
   1  something will not load or launch; for retune, no repair was found
   2  wrong usage, or an input is missing, damaged or of no known kind
   3  nothing failed, but something went unchecked, or there was nothing to check"""
+_STYLE: dict[str, Any] = {
+    "epilog": _EXIT_CODES,
+    "formatter_class": argparse.RawDescriptionHelpFormatter,
+    # No abbreviations: a script that relied on one would break when a similar option is added.
+    "allow_abbrev": False,
+}
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -66,25 +72,12 @@ def _version(words: Sequence[str]) -> str:
 
 
 def _parser(words: Sequence[str]) -> argparse.ArgumentParser:
-    # No abbreviations: a script that relied on one would break when a similar option is added.
-    parser = argparse.ArgumentParser(
-        prog="kernelcheck",
-        description="Check generated GPU kernels against device limits, with no GPU.",
-        epilog=_EXIT_CODES,
-        formatter_class=argparse.RawDescriptionHelpFormatter,
-        allow_abbrev=False,
-    )
+    description = "Check generated GPU kernels against device limits, with no GPU."
+    parser = argparse.ArgumentParser(prog="kernelcheck", description=description, **_STYLE)
     parser.add_argument("--version", action="version", version=_version(words))
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     for name, command in _COMMANDS.items():
-        own = commands.add_parser(
-            name,
-            help=command.SUMMARY,
-            description=command.SUMMARY,
-            epilog=_EXIT_CODES,
-            formatter_class=argparse.RawDescriptionHelpFormatter,
-            allow_abbrev=False,
-        )
+        own = commands.add_parser(name, help=command.SUMMARY, description=command.SUMMARY, **_STYLE)
         if name in words:  # Setting up every command's options would slow each of them.
             command.configure(own)
     return parser

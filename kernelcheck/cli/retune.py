@@ -9,14 +9,13 @@ from kernelcheck.cli.common import (
     add_device_option,
     add_format_option,
     add_target_options,
+    common_arguments,
     show,
 )
 from kernelcheck.cli.progress import progress_bar
 from kernelcheck.vocabulary.errors import UsageError
 
 SUMMARY = "reschedule the functions that do not fit, prove the result and export it"
-
-_TARGET_OPTIONS = ("host", "cuda", "driver", "jetpack")
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -71,7 +70,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--no-cache", action="store_true", help="neither use nor keep results")
     add_format_option(parser)
-    add_target_options(parser, _TARGET_OPTIONS)
+    add_target_options(parser, ("host", "cuda", "driver", "jetpack"))
     _configure_shapes(parser)
 
 
@@ -155,7 +154,6 @@ def execute(options: argparse.Namespace) -> Exit:
     from kernelcheck.reports.retune_text import retune_text
     from kernelcheck.retuning.api import retune
 
-    time_limit = {} if options.time_limit is None else {"time_limit_seconds": options.time_limit}
     with progress_bar("retuning", "function") as progress:
         report = retune(
             _source(options),
@@ -169,10 +167,8 @@ def execute(options: argparse.Namespace) -> Exit:
             database=options.database,
             seed=options.seed,
             measure=options.measure,
-            cache=not options.no_cache,
             progress=progress,
-            **time_limit,
-            **{name: getattr(options, name) for name in _TARGET_OPTIONS},
+            **common_arguments(options),
         )
     show(retune_json(report) if options.format == "json" else [retune_text(report)])
     return Exit.FITS if report.is_complete else Exit.INCOMPLETE

@@ -3,6 +3,7 @@
 import argparse
 import os
 import re
+import sys
 from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -13,9 +14,8 @@ from kernelcheck.cli.common import (
     add_device_option,
     add_format_option,
     add_target_options,
+    common_arguments,
     deliver,
-    target_settings,
-    wants_colour,
 )
 from kernelcheck.vocabulary.errors import UsageError
 
@@ -122,7 +122,6 @@ def execute(options: argparse.Namespace) -> Exit:
         check_output(
             options.output, map(Path, [*options.paths, *devices, *options.include, *others])
         )
-    time_limit = {} if options.time_limit is None else {"time_limit_seconds": options.time_limit}
     with progress_bar() as progress:
         report = scan(
             [*map(_Path, options.paths)],
@@ -138,10 +137,8 @@ def execute(options: argparse.Namespace) -> Exit:
             defines=options.defines,
             include_dirs=options.include_dirs,
             includes=options.include,
-            cache=not options.no_cache,
             progress=progress,
-            **time_limit,
-            **target_settings(options),
+            **common_arguments(options),
         )
     if options.output:  # Only now is it known which files a folder holds.
         scanned = {each.input for each in report.kernels} | {each.input for each in report.findings}
@@ -186,4 +183,5 @@ def _render(report: "ScanReport", options: argparse.Namespace) -> Iterable[str]:
 
     from kernelcheck.reports.scan_text import scan_text
 
-    return [scan_text(report, wants_colour() and not options.output, options.list, options.all)]
+    use_colour = sys.stdout.isatty() and not os.environ.get("NO_COLOR") and not options.output
+    return [scan_text(report, use_colour, options.list, options.all)]

@@ -1,7 +1,9 @@
 """Refuse settings that no real machine has, since a verdict on one would speak for nothing."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from functools import cache
 
+from kernelcheck.devices.database import load_device, shipped_files
 from kernelcheck.devices.releases import jetpack_releases
 from kernelcheck.vocabulary.devices import Device
 from kernelcheck.vocabulary.errors import UsageError
@@ -9,16 +11,9 @@ from kernelcheck.vocabulary.releases import JetpackRelease, version_numbers
 
 _ARM = ("aarch64", "arm")
 
-_Shipped = Callable[[str], Device | None]
 
-
-def check_consistency(device: Device, shipped: _Shipped) -> None:
-    """`shipped` gives the database's own device of a name."""
-    conflicts = (
-        *_jetpack_conflicts(device, shipped),
-        *_driver_conflicts(device),
-        *_host_conflicts(device, shipped),
-    )
+def check_consistency(device: Device) -> None:
+    conflicts = (*_jetpack_conflicts(device), *_driver_conflicts(device), *_host_conflicts(device))
     if conflicts:
         raise UsageError(
             f"{device.name} {conflicts[0]}. An option holds for every device; "
@@ -26,12 +21,19 @@ def check_consistency(device: Device, shipped: _Shipped) -> None:
         )
 
 
-def _jetpack_conflicts(device: Device, shipped: _Shipped) -> Iterator[str]:
+@cache
+def _shipped(name: str) -> Device | None:
+    """The database's own device of a name."""
+    path = shipped_files().get(name)
+    return load_device(name, path) if path else None
+
+
+def _jetpack_conflicts(device: Device) -> Iterator[str]:
     if device.platform.jetpack is None or (device.cuda and not device.cuda.architecture):
         return
     # By the GPU, so that an architecture or a profile of one's own is judged as its board is.
     boards = {name for release in jetpack_releases() for name in release.boards}
-    alike = {name for name in boards if _has_the_same_gpu(device, shipped(name))}
+    alike = {name for name in boards if _has_the_same_gpu(device, _shipped(name))}
     releases = [release for release in jetpack_releases() if alike.intersection(release.boards)]
     if device.platform.jetpack.version not in (release.version for release in releases):
         yield f"is not a board of JetPack {device.platform.jetpack.version}{_describe(releases)}"
@@ -54,19 +56,15 @@ def _driver_conflicts(device: Device) -> Iterator[str]:
     """Only the first is sourced: a driver goes on running a GPU after the toolkit drops it."""
     first, given = device.cuda and device.cuda.first_toolkit, device.platform.cuda_version
     if first and given and version_numbers(given) < version_numbers(first):
-        driver = (
-            f"driver {device.platform.driver_version}, for "
-            if device.platform.driver_version
-            else ""
-        )
-        yield f"needs CUDA {first} or later, and cannot run with {driver}CUDA {given}"
+        driver = device.platform.describe_driver()
+        yield f"needs CUDA {first} or later, and cannot run with {driver}"
 
 
-def _host_conflicts(device: Device, shipped: _Shipped) -> Iterator[str]:
+def _host_conflicts(device: Device) -> Iterator[str]:
     if device.platform.host is None or device.platform.host.processor in _ARM:
         return
     architecture = device.cuda and device.cuda.architecture
-    product = shipped(device.name)
+    product = _shipped(device.name)
     is_built_in = product and product.platform.host and product.platform.host.processor in _ARM
     if is_built_in or (architecture and architecture.is_tegra):
         yield f"is on one chip with an Arm processor, so its host cannot be {device.platform.host}"

@@ -14,26 +14,22 @@ from kernelcheck.diagnosis.messages import MESSAGES, VAGUE_MESSAGES
 from kernelcheck.diagnosis.readings import Reading
 from kernelcheck.diagnosis.scan_evidence import settle
 from kernelcheck.scanning.api import scan
-from kernelcheck.support.files import console_text
+from kernelcheck.support.files import PathName, console_text, listed_names
 from kernelcheck.vocabulary.diagnoses import Diagnosis
 from kernelcheck.vocabulary.errors import InputError, UsageError
-
-_Path = str | os.PathLike[str]
 
 
 def explain(
     log: str | bytes | os.PathLike[str],
     *,
-    module: _Path | None = None,
+    module: PathName | None = None,
     devices: DeviceName | Iterable[DeviceName] = (),
 ) -> tuple[Diagnosis, ...]:
     """Say what the failures in a log mean. A string is the log's text; give a file as a `Path`.
 
     With `module` and `devices`, the module is scanned to tell what the log does not.
     """
-    names = [
-        os.fspath(d) for d in ([devices] if isinstance(devices, str | os.PathLike) else devices)
-    ]
+    names = listed_names(devices)
     if module is not None and not names:
         raise UsageError("a module is scanned for a device; give that too")
     find_devices(names)

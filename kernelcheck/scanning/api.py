@@ -16,10 +16,11 @@ from kernelcheck.readers.unpacking import Wanted
 from kernelcheck.scanning.pipeline import scan_modules
 from kernelcheck.scanning.plans import needed_images
 from kernelcheck.scanning.project.config import Config, device_names, load_policy
-from kernelcheck.scanning.request import Defines, PathName, ScanRequest, check_preprocessing
+from kernelcheck.scanning.request import Defines, ScanRequest, check_preprocessing
 from kernelcheck.scanning.selection import Selection, given_launch
 from kernelcheck.scanning.suggestions import with_suggestions
 from kernelcheck.support.cache import Cache
+from kernelcheck.support.files import PathName
 from kernelcheck.vocabulary.devices import Device
 from kernelcheck.vocabulary.errors import UsageError, check_time_limit
 from kernelcheck.vocabulary.policies import Policy

@@ -8,12 +8,12 @@ from pathlib import Path
 
 from kernelcheck.compilers.session import Session
 from kernelcheck.scanning.selection import Selection
+from kernelcheck.support.files import PathName, listed_names
 from kernelcheck.vocabulary.devices import Device
 from kernelcheck.vocabulary.errors import InputError, UsageError
 from kernelcheck.vocabulary.policies import Policy
 from kernelcheck.vocabulary.preprocessing import SEALED, Preprocessing
 
-PathName = str | os.PathLike[str]
 Defines = Mapping[str, str | int | None] | Iterable[str]
 
 _MACRO = re.compile(r"[A-Za-z_]\w*(?:\([\w\s,.]*\))?", re.ASCII)
@@ -36,17 +36,13 @@ class ScanRequest:
 def check_preprocessing(
     defines: Defines, folders: PathName | Iterable[PathName], files: PathName | Iterable[PathName]
 ) -> Preprocessing:
-    include_folders = tuple(map(_include_folder, _listed(folders)))
-    forced = tuple(_forced_include(name, include_folders) for name in _listed(files))
+    include_folders = tuple(map(_include_folder, listed_names(folders)))
+    forced = tuple(_forced_include(name, include_folders) for name in listed_names(files))
     if isinstance(defines, Mapping):
         defines = [
             name if value is None else f"{name}={_as_c(value)}" for name, value in defines.items()
         ]
-    return Preprocessing(tuple(map(_define, _listed(defines))), include_folders, forced)
-
-
-def _listed(names: PathName | Iterable[PathName]) -> list[str]:
-    return [os.fspath(n) for n in ([names] if isinstance(names, str | os.PathLike) else names)]
+    return Preprocessing(tuple(map(_define, listed_names(defines))), include_folders, forced)
 
 
 def _as_c(value: object) -> object:

@@ -2,12 +2,20 @@
 
 import codecs
 import json
+import os
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from kernelcheck.vocabulary.errors import UsageError
+
+PathName = str | os.PathLike[str]
+
+
+def listed_names(names: PathName | Iterable[PathName]) -> list[str]:
+    """A caller may give one name in place of several."""
+    return [os.fspath(n) for n in ([names] if isinstance(names, str | os.PathLike) else names)]
 
 
 def decode_text(data: bytes, errors: str = "replace") -> str:

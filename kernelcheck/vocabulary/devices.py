@@ -25,6 +25,10 @@ class Platform(NamedTuple):
         """Whether there is anything to judge host code by."""
         return bool(self.host or self.sysroot)
 
+    def describe_driver(self) -> str:
+        driver = f"driver {self.driver_version}, for " if self.driver_version else ""
+        return f"{driver}CUDA {self.cuda_version}"
+
 
 @dataclass(frozen=True, kw_only=True)
 class Device:

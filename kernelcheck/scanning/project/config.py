@@ -13,7 +13,7 @@ from kernelcheck.devices.database import LOCAL, own_files, shipped_devices, ship
 from kernelcheck.devices.lookup import DeviceName
 from kernelcheck.devices.platforms import split_settings
 from kernelcheck.scanning.selection import given_launch
-from kernelcheck.support.files import decode_text
+from kernelcheck.support.files import decode_text, listed_names
 from kernelcheck.support.spelling import suggestion
 from kernelcheck.support.tables import as_record
 from kernelcheck.vocabulary.errors import InputError, UsageError
@@ -65,13 +65,12 @@ def load_policy(config: Config) -> Policy:
         raise InputError(f"{path}: {error}") from error
 
 
-def device_names(policy: Policy, names: DeviceName | Iterable[DeviceName]) -> list[DeviceName]:
+def device_names(policy: Policy, names: DeviceName | Iterable[DeviceName]) -> list[str]:
     """With no names, the project's own. A fleet stands for its devices, and hands on settings."""
-    listed = [names] if isinstance(names, str | os.PathLike) else list(names)
-    found: list[DeviceName] = []
-    for spelling in listed or policy.devices:
-        name, _ = split_settings(os.fspath(spelling))
-        settings = os.fspath(spelling).removeprefix(name)
+    found: list[str] = []
+    for spelling in listed_names(names) or policy.devices:
+        name, _ = split_settings(spelling)
+        settings = spelling.removeprefix(name)
         found += [each + settings for each in policy.fleets.get(name, ())] or [spelling]
     return found
 
