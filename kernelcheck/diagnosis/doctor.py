@@ -17,17 +17,13 @@ from kernelcheck.vocabulary.preprocessing import SEALED
 
 def abilities() -> list[Ability]:
     cuda, session = install_command("cuda"), Session()
+    cuda_and_cpp = f"{cuda}, and install a C++ compiler"
     with PROCESSES:
         working = [each for each in nvcc.installed(session) if _works(each, session)]
         compilers = [
             Ability("ptxas", _describe(ptxas.installed(session)), "PTX", cuda),
             Ability("NVRTC", _describe(nvrtc.installed(session)), "CUDA source, with ptxas", cuda),
-            Ability(
-                "nvcc",
-                _describe(working),
-                "CUDA source with host code",
-                f"{cuda}, and install a C++ compiler",
-            ),
+            Ability("nvcc", _describe(working), "CUDA source with host code", cuda_and_cpp),
         ]
     return [
         Ability("libclang", _versions("libclang"), "OpenCL source", "pip install libclang"),

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from kernelcheck.diagnosis.meanings import Fields, part_of
 from kernelcheck.diagnosis.message_patterns import family
-from kernelcheck.diagnosis.readings import Command, Reading, Remedy
+from kernelcheck.diagnosis.readings import Reading, Remedy, then_scan
 from kernelcheck.diagnosis.symbols import library_of_symbol, system_version_of
 from kernelcheck.vocabulary.diagnoses import Evidence
 from kernelcheck.vocabulary.findings import Rule
@@ -68,10 +68,9 @@ def _missing(name: str, user: str | None, symbol_count: int) -> Reading:
     parts = [f"{name} was not found by the linker"]
     parts += [f"{user} needs it"] if user else []
     parts += [f"it accounts for {symbol_count:,} of the undefined symbols"] if symbol_count else []
-    remedy = Remedy(
+    remedy = then_scan(
         f"install {component_of(name) or 'it'} for the target, add it to the link, and give its "
-        "folder with -L and -Wl,-rpath-link,FOLDER; then",
-        Command.SCAN,
+        "folder with -L and -Wl,-rpath-link,FOLDER",
         "--sysroot DIR",
     )
     if comes_with_the_device(name):
@@ -79,33 +78,24 @@ def _missing(name: str, user: str | None, symbol_count: int) -> Reading:
             "to link, install the target's CUDA toolkit and add its lib/stubs folder with -L, or "
             "copy the library from the device; to run, install the driver"
         )
-    return Reading(
-        possible_rules=(Rule.MISSING_LIBRARY,),
-        needed=name,
-        message=f"{'; '.join(parts)}.{part_of(name)}",
-        remedy=remedy,
-    )
+    message = f"{'; '.join(parts)}.{part_of(name)}"
+    return Reading((Rule.MISSING_LIBRARY,), message, remedy, needed=name)
 
 
 def _undefined(symbols: Sequence[str]) -> Reading:
     names = list(dict.fromkeys(symbol.partition("(")[0] for symbol in symbols))
     more = len(names) - _MAX_SYMBOLS_NAMED
     listed = ", ".join(names[:_MAX_SYMBOLS_NAMED]) + (f" and {more:,} more" if more > 0 else "")
-    return Reading(
-        possible_rules=(Rule.MISSING_LIBRARY,),
-        evidence=Evidence.NONE,
-        message=f"Undefined, and of no library that is known: {listed}.",
-        remedy=Remedy("add the library or object that defines them to the link"),
-    )
+    message = f"Undefined, and of no library that is known: {listed}."
+    remedy = Remedy("add the library or object that defines them to the link")
+    return Reading((Rule.MISSING_LIBRARY,), message, remedy, evidence=Evidence.NONE)
 
 
 def _too_old(version: str) -> Reading:
     return Reading(
-        possible_rules=(Rule.SYMBOL_VERSION,),
+        (Rule.SYMBOL_VERSION,),
+        f"A library in the link needs {version}: it was built on a newer system than the one that "
+        "it is linked against.",
+        then_scan("build that library against the target's sysroot", "--sysroot DIR"),
         needed=version,
-        message=f"A library in the link needs {version}: it was built on a newer system than the "
-        "one that it is linked against.",
-        remedy=Remedy(
-            "build that library against the target's sysroot; then", Command.SCAN, "--sysroot DIR"
-        ),
     )

@@ -4,7 +4,7 @@ import re
 
 from kernelcheck.diagnosis.meanings import FOR_THIS_HOST, Fields, Meaning, part_of, plain
 from kernelcheck.diagnosis.message_patterns import Template, family
-from kernelcheck.diagnosis.readings import Command, Reading, Remedy
+from kernelcheck.diagnosis.readings import Command, Reading, Remedy, then_scan
 from kernelcheck.diagnosis.symbols import library_of_symbol, system_version_of
 from kernelcheck.vocabulary.diagnoses import Evidence
 from kernelcheck.vocabulary.findings import Rule
@@ -16,16 +16,15 @@ def _not_found(fields: Fields) -> Reading:
     if re.search(r"[/\\]", name):
         # glibc passes over another processor's library, and then says that there is no such file.
         return Reading(
-            possible_rules=(Rule.MISSING_LIBRARY, Rule.HOST_ARCHITECTURE),
+            (Rule.MISSING_LIBRARY, Rule.HOST_ARCHITECTURE),
+            f"{name} could not be opened. Either it is not there, or it was built for another "
+            "processor: the loader says the same of both.",
+            Remedy("check the path; if the file is there,", Command.SCAN, "--host HOST"),
             needed=re.split(r"[/\\]", name)[-1],
-            message=f"{name} could not be opened. Either it is not there, or it was built for "
-            "another processor: the loader says the same of both.",
-            remedy=Remedy("check the path; if the file is there,", Command.SCAN, "--host HOST"),
         )
-    remedy = Remedy(
+    remedy = then_scan(
         f"install {component_of(name) or 'it'} on that machine, and add its folder to "
-        "LD_LIBRARY_PATH or ld.so.conf; then",
-        Command.SCAN,
+        "LD_LIBRARY_PATH or ld.so.conf",
         "--sysroot DIR",
     )
     if comes_with_the_device(name):
@@ -34,12 +33,8 @@ def _not_found(fields: Fields) -> Reading:
         remedy = Remedy(
             f"load it by a path, such as ./{name}: a bare name is not sought in this folder"
         )
-    return Reading(
-        possible_rules=(Rule.MISSING_LIBRARY,),
-        needed=name,
-        message=f"{name} was not found at run time, in the loader's folders.{part_of(name)}",
-        remedy=remedy,
-    )
+    message = f"{name} was not found at run time, in the loader's folders.{part_of(name)}"
+    return Reading((Rule.MISSING_LIBRARY,), message, remedy, needed=name)
 
 
 def _undefined(fields: Fields) -> Reading:
@@ -50,33 +45,26 @@ def _undefined(fields: Fields) -> Reading:
     home = f" It belongs to {library}." if library else ""
     name = fields["symbol"].partition("(")[0]
     return Reading(
-        possible_rules=(Rule.MISSING_LIBRARY,),
-        evidence=Evidence.NONE,
-        message=f"At run time, no loaded library defines {name}.{home} That "
-        "library is not loaded, or is not the version that the file was built against.",
-        remedy=Remedy(
-            f"load {library or 'the library that defines it'} first, with RTLD_GLOBAL, or "
-            "install the version that it was built against; ldd -r shows what is loaded "
-            "and what lacks"
+        (Rule.MISSING_LIBRARY,),
+        f"At run time, no loaded library defines {name}.{home} That library is not loaded, or is "
+        "not the version that the file was built against.",
+        Remedy(
+            f"load {library or 'the library that defines it'} first, with RTLD_GLOBAL, or install "
+            "the version that it was built against; ldd -r shows what is loaded and what lacks"
         ),
+        evidence=Evidence.NONE,
     )
 
 
 def _too_old(fields: Fields) -> Reading:
-    return Reading(
-        possible_rules=(Rule.SYMBOL_VERSION,),
-        needed=fields["version"],
-        message=f"It needs {fields['version']}: it was built on a newer system than this one.",
-        remedy=Remedy("build against the target's sysroot; then", Command.SCAN, "--sysroot DIR"),
-    )
+    message = f"It needs {fields['version']}: it was built on a newer system than this one."
+    remedy = then_scan("build against the target's sysroot", "--sysroot DIR")
+    return Reading((Rule.SYMBOL_VERSION,), message, remedy, needed=fields["version"])
 
 
 def _wrong_word_size(fields: Fields) -> Reading:
-    return Reading(
-        possible_rules=(Rule.HOST_ARCHITECTURE,),
-        message=f"A library is {fields['bits']}-bit code, and the program that loads it is not.",
-        remedy=FOR_THIS_HOST,
-    )
+    message = f"A library is {fields['bits']}-bit code, and the program that loads it is not."
+    return Reading((Rule.HOST_ARCHITECTURE,), message, FOR_THIS_HOST)
 
 
 LOADER_MESSAGES: list[tuple[list[Template], Meaning]] = [

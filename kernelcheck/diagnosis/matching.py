@@ -76,7 +76,6 @@ def _path_before(match: re.Match[str]) -> str:
     backwards = match.string[max(match.start() - _LONGEST_PATH, 0) : match.start()][::-1]
     found = _REVERSED_PATH.match(backwards)
     path, above = (part[::-1] for part in found.groups("")) if found else ("", "")
-    is_wrapped = not path.startswith(_START_OF_A_PATH) and (above + path).startswith(
-        _START_OF_A_PATH
-    )
-    return above + path if is_wrapped else path
+    joined = above + path
+    is_wrapped = not path.startswith(_START_OF_A_PATH) and joined.startswith(_START_OF_A_PATH)
+    return joined if is_wrapped else path

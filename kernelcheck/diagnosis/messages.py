@@ -13,7 +13,6 @@ from kernelcheck.diagnosis.meanings import (
     invalid_launch,
     no_loader,
     out_of_resources,
-    outside_the_module,
     overflow,
     plain,
     ptx_too_new,
@@ -21,7 +20,8 @@ from kernelcheck.diagnosis.meanings import (
     triton,
 )
 from kernelcheck.diagnosis.message_patterns import Template, family
-from kernelcheck.diagnosis.readings import Command, Remedy
+from kernelcheck.diagnosis.readings import Command, Remedy, then_scan
+from kernelcheck.vocabulary.diagnoses import Evidence
 from kernelcheck.vocabulary.findings import Rule
 
 
@@ -39,7 +39,11 @@ _SHRINK = Remedy(
     "shrink its buffers; to see them, and how to retune a TVM convolution,", Command.SCAN
 )
 _ASK = Remedy("", Command.ASK_THE_MODULE)
-_TRITON = ",? Required:? {used},? Hardware limit:? {limit}"
+_TRITON = [
+    f"out of resource:? {what},? Required:? {{used}},? Hardware limit:? {{limit}}{advice}"
+    for what in ("shared memory", "{kernel:name}")
+    for advice in (". Reducing", "")
+]
 # The words around it depend on the linker's language, and its brackets on the console's code page.
 # Of a character in Big5 or Shift JIS, the second byte is left behind as ASCII.
 _GENERIC_ELF = Template(
@@ -59,16 +63,7 @@ MESSAGES: list[tuple[list[Template], Meaning]] = [
         ),
         shared("That is static memory, and CUDA allows more only if it is dynamic.", _SHRINK),
     ),
-    (
-        family(
-            *(
-                f"out of resource:? {what}{_TRITON}{advice}"
-                for what in ("shared memory", "{kernel:name}")
-                for advice in (". Reducing", "")
-            )
-        ),
-        at_launch(triton),
-    ),
+    (family(*_TRITON), at_launch(triton)),
     (
         family("Failed to set the allowed dynamic shared memory size to {used}"),
         at_launch(dynamic_shared),
@@ -86,9 +81,7 @@ MESSAGES: list[tuple[list[Template], Meaning]] = [
             "local memory ({used}) exceeds limit ({limit})",
             "local memory limit exceeded ({used}) in {kernel:name}",
         ),
-        shared(
-            'AMD calls it "local" memory, or LDS.', Remedy("shrink its buffers; then", Command.SCAN)
-        ),
+        shared('AMD calls it "local" memory, or LDS.', then_scan("shrink its buffers")),
     ),
     (
         _in_a_function("too much parameter space ({used} bytes, {limit} max)")
@@ -101,7 +94,7 @@ MESSAGES: list[tuple[list[Template], Meaning]] = [
             Rule.PARAMETER_SIZE,
             "parameter space",
             "",
-            Remedy("pass the large arguments in a buffer; then", Command.SCAN),
+            then_scan("pass the large arguments in a buffer"),
         ),
     ),
     (
@@ -111,7 +104,7 @@ MESSAGES: list[tuple[list[Template], Meaning]] = [
             Rule.CONSTANT_MEMORY,
             "constant memory",
             "That is summed over the whole module.",
-            Remedy("move the largest tables to global memory; then", Command.SCAN),
+            then_scan("move the largest tables to global memory"),
         ),
     ),
     (
@@ -185,15 +178,14 @@ MESSAGES: list[tuple[list[Template], Meaning]] = [
     ),
     (
         family("CUDA driver version is insufficient", "cudaErrorInsufficientDriver"),
-        outside_the_module(
-            plain(
-                "The driver is older than the CUDA runtime that the program uses, or there is "
-                "none, as in a container that was not given the GPU.",
-                Remedy(
-                    "upgrade the driver, or build with the CUDA version that nvidia-smi shows there"
-                ),
-                Rule.PTX_VERSION,
-            )
+        plain(
+            "The driver is older than the CUDA runtime that the program uses, or there is none, as "
+            "in a container that was not given the GPU.",
+            Remedy(
+                "upgrade the driver, or build with the CUDA version that nvidia-smi shows there"
+            ),
+            Rule.PTX_VERSION,
+            evidence=Evidence.NONE,
         ),
     ),
     (
@@ -207,25 +199,21 @@ MESSAGES: list[tuple[list[Template], Meaning]] = [
     (
         # Later releases put the name in braces.
         family(
-            *(
-                f"inary was created using {name} but a loader"
-                for name in ("{backend:name}", "{{backend:name}}")
-            )
+            "inary was created using {backend:name} but a loader",
+            "inary was created using {{backend:name}} but a loader",
         ),
-        outside_the_module(no_loader),
+        no_loader,
     ),
     (
         family("access violation reading"),
-        outside_the_module(
-            plain(
-                "Native code crashed on Windows. Under relay.build that is TVM's compiler itself. "
-                "It is no device limit, and the log does not give the cause.",
-                Remedy(
-                    "build the same model on Linux or with another TVM, which may report "
-                    "a real error"
-                ),
-                Rule.COMPILATION,
-            )
+        plain(
+            "Native code crashed on Windows. Under relay.build that is TVM's compiler itself. It "
+            "is no device limit, and the log does not give the cause.",
+            Remedy(
+                "build the same model on Linux or with another TVM, which may report a real error"
+            ),
+            Rule.COMPILATION,
+            evidence=Evidence.NONE,
         ),
     ),
 ]

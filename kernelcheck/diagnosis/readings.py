@@ -1,7 +1,7 @@
 """A diagnosis while it is being worked out, with a remedy whose command is still to be spelt."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import KW_ONLY, dataclass, fields
 from enum import Enum
 from typing import NamedTuple
 
@@ -22,16 +22,21 @@ class Remedy(NamedTuple):
     options: str = ""
 
 
-@dataclass(frozen=True, kw_only=True)
+def then_scan(advice: str, options: str = "") -> Remedy:
+    return Remedy(f"{advice}; then", Command.SCAN, options)
+
+
+@dataclass(frozen=True)
 class Reading:
     possible_rules: tuple[Rule, ...]
+    message: str
+    remedy: Remedy
+    _: KW_ONLY
     kernel: str | None = None
     needed: str | None = None
     evidence: Evidence = Evidence.CODE
     used: int | None = None
     limit: int | None = None
-    message: str
-    remedy: Remedy
 
     def diagnosis(self, log: str | None, module: str | None, devices: Sequence[str]) -> Diagnosis:
         """What is not known is left as a word in capitals, for the reader to fill in."""

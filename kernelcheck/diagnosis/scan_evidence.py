@@ -50,13 +50,13 @@ def _is_the_same_need(logged: str, found: str) -> bool:
 
 def _as_cause(finding: Finding) -> Reading:
     return Reading(
-        possible_rules=(finding.rule,),
+        (finding.rule,),
+        f"The module shows the cause: {finding.message}.",
+        Remedy(finding.remedy),
         kernel=finding.kernel,
         needed=finding.needed,
         used=finding.used,
         limit=finding.limit,
-        message=f"The module shows the cause: {finding.message}.",
-        remedy=Remedy(finding.remedy),
     )
 
 
