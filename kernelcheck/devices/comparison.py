@@ -5,12 +5,7 @@ from itertools import pairwise
 
 from kernelcheck.vocabulary.api_traits import traits_of
 from kernelcheck.vocabulary.apis import Api
-from kernelcheck.vocabulary.comparisons import (
-    ComparedLimit,
-    Comparison,
-    LimitRow,
-    describe_bytes,
-)
+from kernelcheck.vocabulary.comparisons import ComparedLimit, Comparison, LimitRow, describe_bytes
 from kernelcheck.vocabulary.devices import Device
 
 
@@ -69,9 +64,8 @@ def _of_a_limit(row: LimitRow, limit: ComparedLimit, devices: Sequence[Device]) 
         what = limit.what.format(_range(low, high, row.is_bytes))
         fitting = [name for name, value in known.items() if value >= high]
         others = [name for name in known if name not in fitting]
-        if not (
-            row.key.startswith("max_block") and _too_many_threads(low, row.api, others, devices)
-        ):
+        is_a_side = row.key.startswith("max_block")
+        if not (is_a_side and _too_many_threads(low, row.api, others, devices)):
             yield f"{subject} kernel with {what} {_runs_on(fitting, others)}."
 
 

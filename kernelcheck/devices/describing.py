@@ -152,9 +152,8 @@ def _is_told(values: _Values) -> bool:
     """Known to be no GPU of NVIDIA's or AMD's, which Mesa and macOS call by many names."""
     who = f"{values.get('VENDOR', '')} {values.get('NAME', '')}"
     is_cpu = "CPU" in values.get("TYPE", "").upper()
-    return is_cpu or bool(
-        _MOBILE_GPU.search(values.get("NAME", "")) or re.search("Intel|Apple", who)
-    )
+    is_mobile = _MOBILE_GPU.search(values.get("NAME", ""))
+    return is_cpu or bool(is_mobile or re.search("Intel|Apple", who))
 
 
 def _opencl_limits(values: _Values) -> Table:

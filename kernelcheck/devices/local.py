@@ -70,6 +70,5 @@ def local_devices(name: str) -> list[Device]:
         raise UsageError(f"this machine's devices cannot all be told ({said}); name one instead")
     if not found.devices:
         raise UsageError(f"this machine has no device ({said}); name one, as in gtx-1080")
-    return [
-        device for device in found.devices if device.facts.get("type") == "GPU"
-    ] or found.devices
+    gpus = [device for device in found.devices if device.facts.get("type") == "GPU"]
+    return gpus or found.devices

@@ -24,10 +24,6 @@ def _rows(name: str) -> list[dict[str, Any]]:
     return list(tomllib.loads(text)["release"])
 
 
-def jetpacks_of(device: Device) -> list[JetpackRelease]:
-    return [release for release in jetpack_releases() if device.name in release.boards]
-
-
 def describe_toolkits(first: str, last: str | None) -> str:
     """Such as "CUDA 11.1 (PTX 7.1, Linux driver 455.23) to 12.9"."""
     known = (r for r in cuda_releases() if version_numbers(r.version) == version_numbers(first))
@@ -42,7 +38,7 @@ def release_notes(device: Device) -> list[str]:
     if device.cuda and device.cuda.first_toolkit:
         toolkits = describe_toolkits(device.cuda.first_toolkit, device.cuda.last_toolkit)
         notes.append(f"Code for it is built with {toolkits}.")
-    if jetpacks := jetpacks_of(device):
+    if jetpacks := [release for release in jetpack_releases() if device.name in release.boards]:
         ends = dict.fromkeys(f"{r.version} (CUDA {r.cuda})" for r in (jetpacks[0], jetpacks[-1]))
         notes.append(f"Of the JetPack releases from 4.4, it runs {' to '.join(ends)}.")
     return notes

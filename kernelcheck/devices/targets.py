@@ -34,9 +34,8 @@ def least(values: Iterable[int | None]) -> int | None:
 def shared_options(devices: Sequence[Limits], *thread_bounds: int) -> Options:
     # TVM has one bound for the total, and puts all of a simple block along x.
     widths = [limits.max_block[0] for limits in devices if limits.max_block]
-    threads = least(
-        [*(limits.max_threads_per_block for limits in devices), *widths, *thread_bounds]
-    )
+    totals = [limits.max_threads_per_block for limits in devices]
+    threads = least([*totals, *widths, *thread_bounds])
     return {
         "max_shared_memory_per_block": least(limits.shared_bytes_per_block for limits in devices),
         "max_threads_per_block": threads,

@@ -1,18 +1,12 @@
 """What every rule is given."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 from kernelcheck.vocabulary.api_traits import Words, traits_of
 from kernelcheck.vocabulary.apis import Api
 from kernelcheck.vocabulary.architecture import Architecture
-from kernelcheck.vocabulary.findings import (
-    Problem,
-    Rule,
-    Severity,
-    describe_excess,
-)
+from kernelcheck.vocabulary.findings import Problem, Rule, Severity, describe_excess
 from kernelcheck.vocabulary.images import CodeKind
 from kernelcheck.vocabulary.launches import OPEN_LAUNCH, Launch, Unfixed
 from kernelcheck.vocabulary.limits import Limits
@@ -70,18 +64,22 @@ def unknown_limit(case: Case, rule: Rule, key: str, used: int) -> Problem:
     )
 
 
+def over_limit(rule: Rule, used: int, limit: int, reason: str, remedy: str) -> Problem:
+    return Problem(rule, Severity.ERROR, reason, remedy, used=used, limit=limit)
+
+
 def check_bytes(
     case: Case, rule: Rule, key: str, used: int | None, what: str, remedy: str
-) -> Iterator[Problem]:
+) -> list[Problem]:
     """The plain kind of rule: one figure against the profile's limit named `key`."""
     if not used:
-        return
+        return []
     limit = getattr(case.limits, key)
     if limit is None:
-        yield unknown_limit(case, rule, key, used)
-    elif used > limit:
-        reason = describe_excess(used, limit, what)
-        yield Problem(rule, Severity.ERROR, reason, remedy, used=used, limit=limit)
+        return [unknown_limit(case, rule, key, used)]
+    if used <= limit:
+        return []
+    return [over_limit(rule, used, limit, describe_excess(used, limit, what), remedy)]
 
 
 def as_warning(problem: Problem, why: str) -> Problem:

@@ -25,16 +25,12 @@ def headroom(case: Case) -> Headroom:
 
 def _shared_limit(case: Case) -> int | None:
     has_dynamic = any(launch.least_dynamic_bytes for launch in case.launches)
-    if has_dynamic and isinstance(case.limits, CudaLimits):
-        return case.limits.most_shared_bytes
-    return case.limits.shared_bytes_per_block
+    return case.limits.most_shared_bytes if has_dynamic else case.limits.shared_bytes_per_block
 
 
 def _most_threads(case: Case) -> int | None:
     limits, usage = case.limits, case.usage
-    if any(
-        problem.severity is Severity.ERROR for problem in check_shared_memory(case, OPEN_LAUNCH)
-    ):
+    if any(each.severity is Severity.ERROR for each in check_shared_memory(case, OPEN_LAUNCH)):
         return 0
     bounds = [thread_limit(case)]
     if isinstance(limits, CudaLimits):
@@ -52,16 +48,10 @@ def _most_threads(case: Case) -> int | None:
 
 
 def _most_dynamic_bytes(case: Case) -> int | None:
-    limits = case.limits
+    limits, limit = case.limits, case.limits.most_shared_bytes
     if isinstance(limits, OpenclLimits) and case.usage.driver_max_threads is None:
-        limit = limits.shared_bytes_per_block
         static_bytes = padded_bytes(case.usage.buffers, limits.driver_shared_bytes)
     else:
-        limit = (
-            limits.most_shared_bytes
-            if isinstance(limits, CudaLimits)
-            else limits.shared_bytes_per_block
-        )
         static_bytes = case.usage.static_shared_bytes
     return None if limit is None else max(limit - static_bytes, 0)
 

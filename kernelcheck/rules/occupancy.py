@@ -45,13 +45,11 @@ def occupancy(
     }
     if registers_per_thread:
         fits = charged_registers(registers_per_thread, threads) <= limits.registers_per_block
-        blocks["registers"] = (
-            _warps_by_registers(unit, registers_per_thread) // warps if fits else 0
-        )
+        most_warps = _warps_by_registers(unit, registers_per_thread)
+        blocks["registers"] = most_warps // warps if fits else 0
     if allocated := _round_up(shared_bytes + unit.reserved_shared_bytes, unit.shared_unit_bytes):
-        blocks["shared-memory"] = (
-            unit.shared_bytes // allocated if shared_bytes <= block_bytes else 0
-        )
+        fits = shared_bytes <= block_bytes
+        blocks["shared-memory"] = unit.shared_bytes // allocated if fits else 0
     if barriers and unit.barriers:
         blocks["barriers"] = unit.barriers // barriers
     active = min(blocks.values())

@@ -7,12 +7,7 @@ from kernelcheck.rules.catalogue.kernel_image import judge_alternatives
 from kernelcheck.scanning.programs import ProgramOutcome, Remark
 from kernelcheck.scanning.request import ScanRequest
 from kernelcheck.support.names import readable_names
-from kernelcheck.vocabulary.findings import (
-    Finding,
-    Problem,
-    Rule,
-    Severity,
-)
+from kernelcheck.vocabulary.findings import Finding, Problem, Rule, Severity
 from kernelcheck.vocabulary.modules import Module, Program
 from kernelcheck.vocabulary.origins import Origin
 
@@ -40,14 +35,11 @@ def collect_findings(
         problems, passed_over = check_hosts(modules, device)
         placed = [(o, r) for o, r in placed if r.device_name != device.name or o not in passed_over]
         placed += [(origin, Remark(problem, device.name)) for origin, problem in problems]
-    for device in (
-        each
-        for each in request.devices
-        if each.platform.usual_hosts and not each.platform.has_surroundings
-    ):
-        from kernelcheck.scanning.loading.hosts import check_usual_hosts
+    for device in request.devices:
+        if device.platform.usual_hosts and not device.platform.has_surroundings:
+            from kernelcheck.scanning.loading.hosts import check_usual_hosts
 
-        placed += [(o, Remark(p, device.name)) for o, p in check_usual_hosts(modules, device)]
+            placed += [(o, Remark(p, device.name)) for o, p in check_usual_hosts(modules, device)]
     readable = readable_names(r.problem.kernel for _, r in placed if r.problem.kernel)
     # Each of a library's fatbins can have the very same thing said of it.
     findings = [_finding(origin, remark, readable) for origin, remark in dict.fromkeys(placed)]
@@ -70,9 +62,7 @@ def _with_nothing_to_check(
         if not spoken_for.isdisjoint(origins):
             continue
         if any(modules[o].hosts and not modules[o].awaits_its_kernels for o in origins):
-            unjudged = (
-                device for device in request.devices if not device.platform.has_surroundings
-            )
+            unjudged = (each for each in request.devices if not each.platform.has_surroundings)
             yield from ((Origin(name), Remark(_NO_GPU_CODE, device.name)) for device in unjudged)
         else:
             yield Origin(name), Remark(_NO_GPU_CODE)

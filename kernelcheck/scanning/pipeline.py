@@ -37,6 +37,7 @@ from kernelcheck.vocabulary.usage import Usage
 
 
 def scan_modules(modules: Mapping[Origin, Module], request: ScanRequest) -> ScanReport:
+    devices = request.devices
     plans = make_plans(_selected_programs(modules, request), request)
     compiled = _compile(plans, request)
     if request.is_live:
@@ -49,10 +50,10 @@ def scan_modules(modules: Mapping[Origin, Module], request: ScanRequest) -> Scan
     pattern = None if request.is_a_baseline else request.selection.pattern
     if pattern is not None and not any(each.entries or each.remarks for each in outcomes):
         raise UsageError(f"no kernel matches {pattern!r}; --list shows their names")
-    enforcer = Enforcer(request.policy, request.devices)
+    enforcer = Enforcer(request.policy, devices)
     enforcer.add_budgets(outcomes)
     findings, waived = enforcer.waive(collect_findings(modules, outcomes, request))
-    if add_consequences(outcomes, waived, request.devices):
+    if add_consequences(outcomes, waived, devices):
         findings, waived = enforcer.waive(collect_findings(modules, outcomes, request))
 
     def verdict_on(device: Device) -> DeviceVerdict:
@@ -61,19 +62,17 @@ def scan_modules(modules: Mapping[Origin, Module], request: ScanRequest) -> Scan
 
     is_a_log = bool(plans) and all(plan.program.is_a_tiling for plan in plans)
     return ScanReport(
-        verdict=_verdict(findings, request.strict) if request.devices else Verdict.INCOMPLETE,
-        devices=tuple(map(verdict_on, request.devices)),
+        verdict=_verdict(findings, request.strict) if devices else Verdict.INCOMPLETE,
+        devices=tuple(map(verdict_on, devices)),
         kernels=tuple(report for outcome in outcomes for report in _kernel_reports(outcome)),
         findings=findings,
-        limits_checked=limits_checked(request.devices, is_a_log) if request.devices else (),
-        limits_partly_checked=_limits_partly_checked(request.devices),
-        matrix=tuple(matrix_rows(outcomes, request.devices, findings, waived))
-        if request.devices
-        else (),
+        limits_checked=limits_checked(devices, is_a_log) if devices else (),
+        limits_partly_checked=_limits_partly_checked(devices),
+        matrix=tuple(matrix_rows(outcomes, devices, findings, waived)) if devices else (),
         strict=request.strict,
         config=request.policy.path,
         waived=waived,
-        unused_settings=tuple(enforcer.unused()) if request.devices else (),
+        unused_settings=tuple(enforcer.unused()) if devices else (),
     )
 
 

@@ -98,11 +98,5 @@ def _job(api: Api, choice: Choice, limits: Limits | None, given: Preprocessing) 
         given = SEALED
     elif image.provenance in (Provenance.USER, Provenance.INCLUDED):
         given = given._replace(own_folder=image.folder, may_read_any_file=True)
-    return Job(
-        api,
-        image.kind,
-        image.text,
-        choice.architecture,
-        limits.extensions if limits else None,
-        given,
-    )
+    extensions = limits.extensions if limits else None
+    return Job(api, image.kind, image.text, choice.architecture, extensions, given)

@@ -17,13 +17,11 @@ from kernelcheck.scanning.selection import Selection
 from kernelcheck.vocabulary.apis import Api
 from kernelcheck.vocabulary.architecture import Architecture
 from kernelcheck.vocabulary.devices import Device
-from kernelcheck.vocabulary.findings import Problem, Rule, Severity, Subject
+from kernelcheck.vocabulary.findings import RULES_OF_A_PROGRAM, Problem, Rule, Severity, Subject
 from kernelcheck.vocabulary.images import CodeKind, Image, Measured, Provenance, Text
 from kernelcheck.vocabulary.modules import Kernel
 from kernelcheck.vocabulary.scans import Headroom
 from kernelcheck.vocabulary.usage import Usage
-
-_OF_A_PROGRAM = (Rule.KERNEL_IMAGE, Rule.PTX_VERSION)
 
 
 @dataclass(slots=True, eq=False)
@@ -82,9 +80,8 @@ def _outside_a_module(problem: Problem, provenance: Provenance) -> Problem:
     """Only a module's source is certain to be all that its compiler is given."""
     if problem.rule is not Rule.COMPILATION or problem.severity is not Severity.ERROR:
         return problem
-    problem = replace(
-        problem, remedy="correct it, or give what its build adds with -D and --include"
-    )
+    remedy = "correct it, or give what its build adds with -D and --include"
+    problem = replace(problem, remedy=remedy)
     if provenance is Provenance.USER:
         return problem
     reason = f"{problem.reason}; whatever uses it may add to it before compiling it"
@@ -136,11 +133,8 @@ class Examiner:
         if image and image.kind is CodeKind.OPAQUE:
             problems.append(unmeasurable(plan.program.api))
         else:
-            problems += [
-                p
-                for p in measurement.problems
-                if not p.kernel or self._selection.includes(p.kernel)
-            ]
+            includes = self._selection.includes
+            problems += [p for p in measurement.problems if not p.kernel or includes(p.kernel)]
             problems += _undefined_kernels(measurement, entries)
         if device is None:
             # With no device nothing can fail, but a missing figure still needs its reason.
@@ -154,12 +148,9 @@ class Examiner:
             judge = self._judge(device, api, image.kind, step.choice.architecture)
             problems += _broken_limits(judge, entries, problems)
         by_name = {entry.kernel.name: entry for entry in entries} if problems else {}
+        device_name = device.name if device else None
         return [
-            Remark(
-                located(each, image),
-                device.name if device else None,
-                by_name.get(each.kernel or ""),
-            )
+            Remark(located(each, image), device_name, by_name.get(each.kernel or ""))
             for problem in problems
             for each in self._attributed(problem, plan.program.kernels)
         ]
@@ -179,7 +170,7 @@ class Examiner:
     def _attributed(self, problem: Problem, kernels: Sequence[Kernel]) -> list[Problem]:
         """Name the kernels that a whole program's problem leaves unchecked, or its only kernel."""
         is_for_each = len(kernels) == 1 or (kernels and problem.severity is Severity.UNCHECKED)
-        if problem.kernel is None and is_for_each and problem.rule not in _OF_A_PROGRAM:
+        if problem.kernel is None and is_for_each and problem.rule not in RULES_OF_A_PROGRAM:
             return [replace(problem, kernel=each.name) for each in self._selection.apply(kernels)]
         return [problem]
 

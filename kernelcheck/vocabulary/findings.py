@@ -41,6 +41,9 @@ class Rule(StrEnum):
             vars()[file.stem.upper()] = file.stem.replace("_", "-")
 
 
+RULES_OF_A_PROGRAM = (Rule.KERNEL_IMAGE, Rule.PTX_VERSION)
+
+
 class Severity(StrEnum):
     ERROR = "error"
     """The device will refuse, or a budget of the user's own is passed."""
@@ -86,10 +89,7 @@ class Problem:
     @property
     def stops_loading(self) -> bool:
         """The driver will take none of the program's images."""
-        return self.severity is Severity.ERROR and self.rule in (
-            Rule.KERNEL_IMAGE,
-            Rule.PTX_VERSION,
-        )
+        return self.severity is Severity.ERROR and self.rule in RULES_OF_A_PROGRAM
 
 
 class Subject(NamedTuple):

@@ -86,6 +86,5 @@ class HostObject(NamedTuple):
         return "linux" if "libc.so.6" in needed else "android" if "libdl.so" in needed else None
 
     def __str__(self) -> str:
-        return f"{self.processor} {self.file_format}" + (
-            f" for {self.system}" if self.system else ""
-        )
+        system = f" for {self.system}" if self.system else ""
+        return f"{self.processor} {self.file_format}{system}"

@@ -59,6 +59,11 @@ class Limits(Table, frozen=True, kw_only=True):
         return None
 
     @property
+    def most_shared_bytes(self) -> int | None:
+        """With what a kernel can ask for at launch."""
+        return self.shared_bytes_per_block
+
+    @property
     def usable_shared_bytes(self) -> int | None:
         """What a kernel's own static buffers may take."""
         return self.shared_bytes_per_block

@@ -10,12 +10,8 @@ from kernelcheck.vocabulary.findings import Problem, Rule
 
 def check_constant_memory(case: Case) -> Iterator[Problem]:
     def check(used: int | None) -> list[Problem]:
-        remedy = "move the largest tables to global memory"
-        return [
-            *check_bytes(
-                case, Rule.CONSTANT_MEMORY, "constant_bytes", used, "constant memory", remedy
-            )
-        ]
+        what, remedy = "constant memory", "move the largest tables to global memory"
+        return check_bytes(case, Rule.CONSTANT_MEMORY, "constant_bytes", used, what, remedy)
 
     total = check(case.usage.constant_bytes)
     if traits_of(case.api).has_one_constant_bank or not total or total[0].limit is None:

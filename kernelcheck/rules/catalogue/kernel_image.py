@@ -32,14 +32,9 @@ def choose_image(program: Program, device: Device) -> Choice:
     if limits and (choice := traits_of(program.api).choose_image(program.images, limits)):
         return choice
     missing = "architecture" if limits else "limits"
-    return Choice(
-        problem=Problem(
-            Rule.UNSUPPORTED,
-            Severity.UNCHECKED,
-            f"the device's profile has no {label} {missing}",
-            f"name a product that has them, or give a profile with them under [{program.api}]",
-        )
-    )
+    reason = f"the device's profile has no {label} {missing}"
+    remedy = f"name a product that has them, or give a profile with them under [{program.api}]"
+    return Choice(problem=Problem(Rule.UNSUPPORTED, Severity.UNCHECKED, reason, remedy))
 
 
 def unmeasurable(api: Api) -> Problem:
@@ -69,10 +64,9 @@ def judge_alternatives(refusals: Sequence[tuple[Program, Problem]], total: int) 
     inside = describe_images(image for program, _ in refusals for image in program.images)
     if len(refusals) == total:
         is_uniform = all(problem == first for _, problem in refusals)
-        reason = f"it holds {inside}, and nothing that runs on this device"
-        return (
-            first if is_uniform or first.rule is Rule.PTX_VERSION else replace(first, reason=reason)
-        )
+        if is_uniform or first.rule is Rule.PTX_VERSION:
+            return first
+        return replace(first, reason=f"it holds {inside}, and nothing that runs on this device")
     reason = (
         f"{len(refusals):,} of its {total:,} sets of kernels cannot be loaded, which matters only "
         f"if its host code asks for them; they hold {inside}"

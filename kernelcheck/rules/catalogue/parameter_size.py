@@ -14,20 +14,16 @@ from kernelcheck.vocabulary.limits import OpenclLimits
 def check_parameters(case: Case) -> Iterator[Problem]:
     def check(against: Case) -> list[Problem]:
         used, remedy = case.usage.parameter_bytes, "pass the large arguments in a buffer"
-        return [
-            *check_bytes(
-                against, Rule.PARAMETER_SIZE, "parameter_bytes", used, "parameters", remedy
-            )
-        ]
+        return check_bytes(
+            against, Rule.PARAMETER_SIZE, "parameter_bytes", used, "parameters", remedy
+        )
 
     problems = check(case)
     yield from problems
     limits = case.limits
     if not problems and isinstance(limits, OpenclLimits) and limits.older_driver_parameter_bytes:
-        older = replace(
-            case,
-            limits=structs.replace(limits, parameter_bytes=limits.older_driver_parameter_bytes),
-        )
+        lower = structs.replace(limits, parameter_bytes=limits.older_driver_parameter_bytes)
+        older = replace(case, limits=lower)
         yield from (as_warning(problem, "newer drivers allow more") for problem in check(older))
 
 

@@ -8,16 +8,14 @@ from kernelcheck.vocabulary.findings import Problem, Rule, Severity
 
 
 def check_private_memory(case: Case) -> Iterator[Problem]:
-    def check(used: int | None, what: str) -> Iterator[Problem]:
-        remedy = "move its large per-thread arrays to global memory"
-        return check_bytes(
-            case, Rule.PRIVATE_MEMORY, "private_bytes_per_thread", used, what, remedy
-        )
+    key, remedy = "private_bytes_per_thread", "move its large per-thread arrays to global memory"
 
-    if not case.has_limit("private_bytes_per_thread"):
+    def check(used: int | None) -> list[Problem]:
+        return check_bytes(case, Rule.PRIVATE_MEMORY, key, used, case.words.private_memory, remedy)
+
+    if not case.has_limit(key):
         return
-    words = case.words.private_memory
-    yield from check(case.usage.private_bytes, words)
+    yield from check(case.usage.private_bytes)
     if case.usage.has_open_stack:
         yield Problem(
             Rule.PRIVATE_MEMORY,
@@ -25,7 +23,7 @@ def check_private_memory(case: Case) -> Iterator[Problem]:
             "it is recursive, so its stack has no fixed size",
             f"see that {case.api}LimitStackSize covers the deepest call",
         )
-    for problem in check(case.usage.private_array_bytes, words):
+    for problem in check(case.usage.private_array_bytes):
         yield as_warning(problem, "an estimate from the arrays that it declares")
 
 

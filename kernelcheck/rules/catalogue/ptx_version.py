@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from kernelcheck.rules.specs import RuleSpec, Setting
-from kernelcheck.vocabulary.devices import Device
+from kernelcheck.vocabulary.devices import Device, Platform
 from kernelcheck.vocabulary.findings import Problem, Rule, Severity
 from kernelcheck.vocabulary.images import CodeKind, Image
 from kernelcheck.vocabulary.releases import CudaRelease, version_numbers
@@ -38,26 +38,24 @@ def requirement_of(image: Image, releases: Sequence[CudaRelease]) -> Requirement
 
 
 def check_driver(image: Image, device: Device, releases: Sequence[CudaRelease]) -> Problem | None:
-    if device.platform.cuda_version is None or image.version is None:
+    platform = device.platform
+    if platform.cuda_version is None or image.version is None:
         return None
     is_ptx = image.kind is CodeKind.PTX
     what = f"PTX {image.version}" if is_ptx else f"machine code from CUDA {image.version}"
-    have, needed = version_numbers(device.platform.cuda_version), requirement_of(image, releases)
+    have, needed = version_numbers(platform.cuda_version), requirement_of(image, releases)
     if needed is None and have >= version_numbers(releases[-1].version):
         reason = f"it is {what}, which is newer than any release that kernelcheck knows"
         return Problem(Rule.PTX_VERSION, Severity.UNCHECKED, reason, "upgrade kernelcheck")
     if needed and have >= version_numbers(needed.cuda):
-        return None if is_ptx else _check_compatibility_floor(what, needed, device)
-    if (
-        needed
-        and have < version_numbers(releases[0].version)
-        and needed.cuda == releases[0].version
-    ):
-        reason = f"it is {what}, and no table says what CUDA {device.platform.cuda_version} loads"
+        return None if is_ptx else _check_compatibility_floor(what, needed, platform)
+    oldest = releases[0].version
+    if needed and needed.cuda == oldest and have < version_numbers(oldest):
+        reason = f"it is {what}, and no table says what CUDA {platform.cuda_version} loads"
         return Problem(Rule.PTX_VERSION, Severity.UNCHECKED, reason, "test it on the device")
 
     needs = f"CUDA {needed.cuda} (driver {needed.driver})" if needed else "a newer CUDA"
-    remedy = f"build it with CUDA {device.platform.cuda_version} or older, or upgrade the target"
+    remedy = f"build it with CUDA {platform.cuda_version} or older, or upgrade the target"
     if is_ptx and have[0] >= _FIRST_WITH_MINOR_COMPATIBILITY and device.cuda:
         remedy += (
             f"; machine code for {device.cuda.architecture} from any CUDA {have[0]} also loads"
@@ -66,35 +64,28 @@ def check_driver(image: Image, device: Device, releases: Sequence[CudaRelease]) 
     is_unpromised = (
         not is_ptx and version_numbers(image.version)[0] < _FIRST_WITH_MINOR_COMPATIBILITY
     )
-    reason = f"it is {what}, which needs {needs}, and the target has {_describe_target(device)}"
-    return Problem(
-        Rule.PTX_VERSION, Severity.WARNING if is_unpromised else Severity.ERROR, reason, remedy
-    )
+    reason = f"it is {what}, which needs {needs}, and the target has {_describe_target(platform)}"
+    severity = Severity.WARNING if is_unpromised else Severity.ERROR
+    return Problem(Rule.PTX_VERSION, severity, reason, remedy)
 
 
-def _check_compatibility_floor(what: str, needed: Requirement, device: Device) -> Problem | None:
+def _check_compatibility_floor(
+    what: str, needed: Requirement, platform: Platform
+) -> Problem | None:
     """CUDA 11.0's first drivers came before the promise."""
-    if (
-        device.platform.driver_version is None
-        or needed.cuda != f"{_FIRST_WITH_MINOR_COMPATIBILITY}.0"
-    ):
+    if platform.driver_version is None or needed.cuda != f"{_FIRST_WITH_MINOR_COMPATIBILITY}.0":
         return None
-    have = version_numbers(device.platform.driver_version)
+    have = version_numbers(platform.driver_version)
     if have >= version_numbers(needed.driver)[: len(have)]:
         return None
     reason = f"it is {what}, which is promised to load only from driver {needed.driver}"
     return Problem(Rule.PTX_VERSION, Severity.WARNING, reason, "upgrade the target's driver")
 
 
-def _describe_target(device: Device) -> str:
-    if device.platform.jetpack and device.platform.jetpack.cuda == device.platform.cuda_version:
-        return (
-            f"JetPack {device.platform.jetpack.version}, with CUDA {device.platform.cuda_version}"
-        )
-    driver = (
-        f"driver {device.platform.driver_version}, for " if device.platform.driver_version else ""
-    )
-    return f"{driver}CUDA {device.platform.cuda_version}"
+def _describe_target(platform: Platform) -> str:
+    if platform.jetpack and platform.jetpack.cuda == platform.cuda_version:
+        return f"JetPack {platform.jetpack.version}, with CUDA {platform.cuda_version}"
+    return platform.describe_driver()
 
 
 SPEC = RuleSpec(

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from kernelcheck.rules.case import Case, unknown_limit
+from kernelcheck.rules.case import Case, over_limit, unknown_limit
 from kernelcheck.rules.occupancy import charged_registers, most_threads
 from kernelcheck.rules.specs import RuleSpec
-from kernelcheck.vocabulary.findings import Problem, Rule, Severity
+from kernelcheck.vocabulary.findings import Problem, Rule
 from kernelcheck.vocabulary.launches import Launch
 from kernelcheck.vocabulary.limits import CudaLimits
 
@@ -19,15 +19,14 @@ def check_block_registers(case: Case, launch: Launch) -> Iterator[Problem]:
     if limit is None:
         yield unknown_limit(case, Rule.REGISTERS, "registers_per_block", charged)
     elif charged > limit:
-        yield Problem(
+        yield over_limit(
             Rule.REGISTERS,
-            Severity.ERROR,
+            charged,
+            limit,
             f"{threads:,} threads of {registers} registers are charged {charged:,} "
             f"once rounded up, limit {limit:,} per block ({charged - limit:,} over)",
             f"launch at most {most_threads(registers, limit):,} threads, or compile with "
             f"__launch_bounds__({threads}) so that ptxas uses fewer registers",
-            used=charged,
-            limit=limit,
         )
 
 
@@ -41,7 +40,7 @@ def check_thread_registers(case: Case) -> Iterator[Problem]:
     elif registers > limit:
         reason = f"needs {registers} registers per thread, limit {limit} ({registers - limit} over)"
         remedy = f"compile with --maxrregcount={limit}"
-        yield Problem(Rule.REGISTERS, Severity.ERROR, reason, remedy, used=registers, limit=limit)
+        yield over_limit(Rule.REGISTERS, registers, limit, reason, remedy)
 
 
 SPEC = RuleSpec(

@@ -4,13 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from kernelcheck.rules.case import Case, unknown_limit
 from kernelcheck.rules.specs import RuleSpec
-from kernelcheck.vocabulary.findings import (
-    Contribution,
-    Problem,
-    Rule,
-    Severity,
-    describe_excess,
-)
+from kernelcheck.vocabulary.findings import Contribution, Problem, Rule, Severity, describe_excess
 from kernelcheck.vocabulary.images import CodeKind
 from kernelcheck.vocabulary.launches import Launch
 from kernelcheck.vocabulary.limits import CudaLimits, OpenclLimits
@@ -26,17 +20,15 @@ _TVM_OPTS_IN_FROM_BYTES = 48 * 1024
 
 
 def check_shared_memory(case: Case, launch: Launch) -> Iterator[Problem]:
-    limit = case.limits.shared_bytes_per_block
+    limits, limit = case.limits, case.limits.shared_bytes_per_block
     dynamic_bytes = launch.least_dynamic_bytes if case.usage.takes_dynamic_shared else 0
     if limit is None:
         if used := case.usage.static_shared_bytes + dynamic_bytes:
             yield unknown_limit(case, Rule.SHARED_MEMORY, "shared_bytes_per_block", used)
-    elif isinstance(case.limits, OpenclLimits) and case.usage.driver_max_threads is None:
-        yield from _check_estimate(case, dynamic_bytes, limit, case.limits.driver_shared_bytes)
-    elif isinstance(case.limits, CudaLimits):
-        yield from _check_exact(
-            case, dynamic_bytes, limit, case.limits.optin_shared_bytes_per_block
-        )
+    elif isinstance(limits, OpenclLimits) and case.usage.driver_max_threads is None:
+        yield from _check_estimate(case, dynamic_bytes, limit, limits.driver_shared_bytes)
+    elif isinstance(limits, CudaLimits):
+        yield from _check_exact(case, dynamic_bytes, limit, limits.optin_shared_bytes_per_block)
     else:
         yield from _check_exact(case, dynamic_bytes, limit, optin_limit=limit)
 
@@ -51,10 +43,8 @@ def check_swapped_knobs(case: Case) -> Iterator[Problem]:
 def _check_exact(
     case: Case, dynamic_bytes: int, limit: int, optin_limit: int | None
 ) -> Iterator[Problem]:
-    static = case.usage.static_shared_bytes
-    static_parts = (
-        _padded_to(static, _buffer_parts(case.usage.buffers)) if case.usage.buffers else []
-    )
+    static, buffers = case.usage.static_shared_bytes, case.usage.buffers
+    static_parts = _padded_to(static, _buffer_parts(buffers)) if buffers else []
     # From CUDA 13, an `a` target may declare statically all that it could ask for at launch.
     if static > limit and not (case.architecture and case.architecture.suffix == "a"):
         yield _overflow(case, Severity.ERROR, static, limit, static_parts)
@@ -93,11 +83,9 @@ def _check_estimate(
     buffers = case.usage.buffers
     most = padded_bytes(buffers, driver_bytes) + dynamic_bytes
     if (buffers or dynamic) and most > limit:
-        parts = _padded_to(
-            most, _buffer_parts(buffers) + _driver_part(buffers, driver_bytes) + dynamic
-        )
+        parts = _buffer_parts(buffers) + _driver_part(buffers, driver_bytes) + dynamic
         why = f"an estimate: without padding and unused buffers it is {least:,} B, which fits"
-        yield _overflow(case, Severity.WARNING, most, limit, parts, why)
+        yield _overflow(case, Severity.WARNING, most, limit, _padded_to(most, parts), why)
 
 
 def _dynamic_part(dynamic_bytes: int) -> list[Contribution]:

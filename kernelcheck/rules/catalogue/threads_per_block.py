@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from kernelcheck.rules.case import Case, as_warning, unknown_limit
+from kernelcheck.rules.case import Case, as_warning, over_limit, unknown_limit
 from kernelcheck.rules.specs import RuleSpec
 from kernelcheck.vocabulary.findings import Problem, Rule, Severity
 from kernelcheck.vocabulary.launches import Launch, as_extent, describe_sizes
@@ -24,9 +24,7 @@ def check_threads(case: Case, launch: Launch) -> Iterator[Problem]:
         yield unknown_limit(case, Rule.THREADS_PER_BLOCK, "max_threads_per_block", threads)
     elif limit is not None and threads > limit:
         reason = f"{launched}, limit {limit:,} ({threads - limit:,} over)"
-        yield Problem(
-            Rule.THREADS_PER_BLOCK, Severity.ERROR, reason, remedy, used=threads, limit=limit
-        )
+        yield over_limit(Rule.THREADS_PER_BLOCK, threads, limit, reason, remedy)
     elif _may_be_lowered(case) and threads > LARGE_WORK_GROUP:
         reason = (
             f"{launched}; the device's limit is {limit:,}, but its driver allows less to a kernel "
@@ -39,10 +37,8 @@ def check_threads(case: Case, launch: Launch) -> Iterator[Problem]:
 
 
 def _may_be_lowered(case: Case) -> bool:
-    is_open = case.usage.driver_max_threads is None
-    return (
-        is_open and isinstance(case.limits, OpenclLimits) and case.limits.driver_lowers_thread_limit
-    )
+    limits, is_open = case.limits, case.usage.driver_max_threads is None
+    return is_open and isinstance(limits, OpenclLimits) and limits.driver_lowers_thread_limit
 
 
 def driver_thread_limit(case: Case) -> int | None:
@@ -56,14 +52,9 @@ def check_driver_limit(case: Case, launch: Launch) -> Iterator[Problem]:
     threads, allowed = case.least_threads(launch), case.usage.driver_max_threads
     if allowed is None or threads <= allowed:
         return
-    problem = Problem(
-        Rule.THREADS_PER_BLOCK,
-        Severity.ERROR,
-        f"{_describe_block(case, launch)}, but the driver allows this kernel {allowed:,}",
-        f"use a smaller {case.words.block}",
-        used=threads,
-        limit=allowed,
-    )
+    reason = f"{_describe_block(case, launch)}, but the driver allows this kernel {allowed:,}"
+    remedy = f"use a smaller {case.words.block}"
+    problem = over_limit(Rule.THREADS_PER_BLOCK, threads, allowed, reason, remedy)
     is_believed = driver_thread_limit(case) is not None
     yield problem if is_believed else as_warning(problem, "this driver is known to say too little")
 
@@ -72,14 +63,9 @@ def check_own_bounds(case: Case, launch: Launch) -> Iterator[Problem]:
     """A launch must also keep to what the kernel was compiled for."""
     threads, bound = launch.least_threads, case.usage.max_threads
     if bound is not None and threads > bound:
-        yield Problem(
-            Rule.THREADS_PER_BLOCK,
-            Severity.ERROR,
-            f"{_describe_block(case, launch)}, but its __launch_bounds__ allow {bound:,}",
-            "launch it within its bounds, or raise them and compile again",
-            used=threads,
-            limit=bound,
-        )
+        reason = f"{_describe_block(case, launch)}, but its __launch_bounds__ allow {bound:,}"
+        remedy = "launch it within its bounds, or raise them and compile again"
+        yield over_limit(Rule.THREADS_PER_BLOCK, threads, bound, reason, remedy)
 
 
 def _describe_block(case: Case, launch: Launch) -> str:

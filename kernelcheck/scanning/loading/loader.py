@@ -91,12 +91,9 @@ class Loader:
 
     def is_stub(self, origin: Origin, is_in_sysroot: bool) -> bool:
         """Or a link to one, which is how people often get a stub to link."""
-        real = (
-            self.sysroot.real_path(origin.input)
-            if is_in_sysroot
-            else self.shipment.real_path(origin)
-        )
-        return is_stub(real or "")
+        if is_in_sysroot:
+            return is_stub(self.sysroot.real_path(origin.input) or "")
+        return is_stub(self.shipment.real_path(origin) or "")
 
 
 def _run_paths(user: Library) -> Iterator[tuple[str, Library]]:

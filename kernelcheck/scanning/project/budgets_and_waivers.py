@@ -132,9 +132,8 @@ def _consequence(remark: Remark, outcome: ProgramOutcome, nvidias: set[str]) -> 
         reason = f"its {problem.rule} error is waived, but kept the compiler from measuring it"
         remedy = "correct that error, or waive `unsupported` here as well"
         return Problem(Rule.UNSUPPORTED, Severity.UNCHECKED, reason, remedy, problem.kernel)
-    is_static = problem.rule is Rule.SHARED_MEMORY and entry.usage.static_shared_bytes > (
-        problem.limit or 0
-    )
+    static_bytes = entry.usage.static_shared_bytes
+    is_static = problem.rule is Rule.SHARED_MEMORY and static_bytes > (problem.limit or 0)
     has_neighbours = len({each.kernel.name for each in outcome.entries}) > 1
     if is_static and has_neighbours and entry.compiler and remark.device_name in nvidias:
         reason = "its overflow is waived, but ptxas refuses the other kernels along with it"
