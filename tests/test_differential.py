@@ -8,6 +8,8 @@ import pytest
 import kernelcheck
 from tests.builders import nvidia, pocl
 
+pytestmark = pytest.mark.slow
+
 KERNEL_COUNT = 40
 # Both languages spell these alike, and give them the same size and alignment.
 TYPES = {

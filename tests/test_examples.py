@@ -12,6 +12,8 @@ import yaml
 
 from tests.builders import logs
 
+pytestmark = pytest.mark.slow
+
 ROOT = Path(__file__).parent.parent
 README = (ROOT / "README.md").read_text(encoding="utf-8")
 

@@ -10,6 +10,8 @@ import pytest
 
 import kernelcheck
 
+pytestmark = pytest.mark.slow
+
 
 def test_json_output_for_a_cross_built_cuda_archive(run, story, tmp_path):
     output = tmp_path / "fixed.tar"

@@ -1,6 +1,7 @@
 import pytest
 
 from kernelcheck import scan
+from kernelcheck.apis.cuda import compilers
 from kernelcheck.compilers import batch
 from kernelcheck.compilers.jobs import Job
 from kernelcheck.compilers.session import Session
@@ -11,6 +12,8 @@ from kernelcheck.vocabulary.images import CodeKind
 from tests.builders import launches, schedules
 from tests.builders.blobs import cuda_kernel, opencl_kernel
 
+pytestmark = pytest.mark.slow
+
 
 def test_source_split_over_the_cores_gives_the_figures_of_the_whole(monkeypatch):
     built = schedules.build(launches.random_module(1), "cuda")
@@ -19,8 +22,8 @@ def test_source_split_over_the_cores_gives_the_figures_of_the_whole(monkeypatch)
         Job(Api.CUDA, CodeKind.TVM_CUDA_SOURCE, source, Architecture(86)),
         Session(cache=Cache(False)),
     )
-    monkeypatch.setattr(batch, "thread_count", lambda: 4)
-    monkeypatch.setattr(batch, "_LEAST_PIECE_CHARACTERS", 1)
+    monkeypatch.setattr(compilers, "thread_count", lambda: 4)
+    monkeypatch.setattr(compilers, "_LEAST_PIECE_CHARACTERS", 1)
     steps = []
     split = batch.measure_all([job], session, lambda *step: steps.append(step))[job]
     whole = batch.measure(job, session)

@@ -12,6 +12,8 @@ from tests.builders import nvidia
 from tests.builders.blobs import cuda_kernel, opencl_kernel
 from tests.builders.reports import found, sizes
 
+pytestmark = pytest.mark.slow
+
 posix_only = pytest.mark.skipif(os.name != "posix", reason="a shell script stands in for ptxas")
 PTX = nvidia.ptx({"before": 8, "cursed": 8, "after": 60000})
 # Each macro doubles the last, so expanding the final one never ends.

@@ -11,7 +11,7 @@ from tests.builders import nvidia
 from tests.builders.blobs import cuda_kernel, opencl_kernel
 from tests.builders.reports import sizes
 
-pytestmark = pytest.mark.usefixtures("cache_folder")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("cache_folder")]
 
 
 @pytest.fixture

@@ -11,6 +11,8 @@ from kernelcheck.vocabulary.apis import Api
 from kernelcheck.vocabulary.driver_replies import Answers, DriverStatus
 from tests.builders import pocl
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.usefixtures("standin_gpu")
 def test_the_probed_gpu_equals_the_shipped_one_and_is_the_local_device(run, own_profiles):

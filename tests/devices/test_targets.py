@@ -9,6 +9,8 @@ from kernelcheck.devices.targets import targets_for
 from tests.builders import nvidia, schedules
 from tests.builders.blobs import cuda_kernel
 
+pytestmark = pytest.mark.slow
+
 
 def target(*names, api="cuda"):
     return next(each for each in targets_for(find_devices(names)) if each.api == api)

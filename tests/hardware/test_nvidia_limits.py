@@ -8,6 +8,8 @@ from kernelcheck import scan
 from kernelcheck.devices.lookup import find_devices
 from tests.hardware import nvidia_limits
 
+pytestmark = pytest.mark.slow
+
 
 def run_script():
     command = [sys.executable, "-m", nvidia_limits.__name__]

@@ -13,6 +13,8 @@ from kernelcheck.readers.inputs import read_module
 from tests.builders import blobs, schedules
 from tests.builders.binaries import data_object, elf_library, tar, zig
 
+pytestmark = pytest.mark.slow
+
 BLOB = blobs.layout_b(("GraphExecutorFactory", blobs.graph_factory()), blobs.OPENCL)
 SYMBOL = "__tvm_dev_mblob"
 

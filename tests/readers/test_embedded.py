@@ -6,6 +6,8 @@ from tests.builders import blobs, nvidia
 from tests.builders.binaries import data_object, elf_library, zig
 from tests.builders.reports import found, sizes
 
+pytestmark = pytest.mark.slow
+
 APP = """template <int N> __global__ void tiled(float* a) {
   __shared__ float tile[N];
   tile[threadIdx.x] = a[threadIdx.x]; __syncthreads(); a[threadIdx.x] = tile[threadIdx.x ^ 1];

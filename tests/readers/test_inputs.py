@@ -14,6 +14,8 @@ from tests.builders import amd, launches, nvidia, schedules
 from tests.builders.binaries import elf_library, tar, zig, zipped
 from tests.builders.blobs import cuda_kernel, opencl_kernel
 
+pytestmark = pytest.mark.slow
+
 
 def test_text_bytes_and_paths_mix(tmp_path, write):
     cubin = nvidia.cubin(tmp_path / "k.cubin", nvidia.ptx({"b": 8}), "sm_80").read_bytes()

@@ -11,6 +11,8 @@ from kernelcheck.retuning.repairer import Repairer
 from tests.builders import schedules
 from tests.builders.schedules import conv, tiled
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def overflowing():

@@ -14,6 +14,8 @@ from tvm.s_tir import meta_schedule
 import kernelcheck
 from tests.builders import databases, logs, oclgrind, schedules
 
+pytestmark = pytest.mark.slow
+
 DATA, WEIGHT = (1, 16, 12, 12), (8, 16, 3, 3)
 SPLITS, STEPS = [(1, 4, 2), (1, 3, 2), (1, 6, 1)], (16, 3, 3)
 """8,704 B, and 72 work-items."""

@@ -14,6 +14,8 @@ from kernelcheck.retuning.ir.convolution import plain_convolution
 from tests.builders import schedules
 from tests.builders.convolutions import KINDS, by_numpy, random_convolution
 
+pytestmark = pytest.mark.slow
+
 FORMS = list(product(KINDS, (2, 1, 3), (False, True)))
 SEEDS = range(int(os.environ.get("KERNELCHECK_TEST_SEEDS", "12")))
 

@@ -13,6 +13,8 @@ from kernelcheck.vocabulary.repairs import Strategy
 from tests.builders import schedules
 from tests.builders.schedules import bias_relu, by_dlight, conv, plain, tiled
 
+pytestmark = pytest.mark.slow
+
 SPLITS = [(1, 4, 2), (1, 3, 2), (2, 3, 1)]
 TEMPLATES = {
     "plain": lambda: tiled(conv(), SPLITS, (16, 3, 3)),

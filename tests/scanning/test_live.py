@@ -13,6 +13,8 @@ from tests.builders.binaries import zipped
 from tests.builders.blobs import cuda_kernel, opencl_kernel
 from tests.builders.reports import found, sizes
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def cpu():

@@ -8,6 +8,8 @@ from tests.builders import nvidia
 from tests.builders.blobs import cuda_kernel, opencl_kernel
 from tests.builders.reports import found, sizes
 
+pytestmark = pytest.mark.slow
+
 both_languages = pytest.mark.parametrize(
     ("suffix", "kernel"), [(".cu", cuda_kernel), (".cl", opencl_kernel)], ids=["cu", "cl"]
 )

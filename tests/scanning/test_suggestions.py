@@ -6,6 +6,8 @@ from tvm import topi
 import kernelcheck
 from tests.builders import binaries, logs, schedules
 
+pytestmark = pytest.mark.slow
+
 SPLITS = [(1, 4, 2), (1, 3, 2), (1, 6, 1)]
 CONV = schedules.tiled(schedules.conv(), SPLITS, (16, 3, 3))
 
@@ -53,3 +55,16 @@ def test_no_command_for_what_cannot_be_patched(commands, small_device, tmp_path)
     assert not commands(built("both.so", conv=CONV, wide=schedules.elementwise(4096, 2048)))
     assert not commands("both.so", kernel="conv*")
     assert not commands((tmp_path / "wide.so").read_bytes())
+
+
+def test_one_command_serves_every_device_that_it_helps(commands, small_device):
+    names = [small_device(256).name, "a100", small_device(512).name]
+    assert commands(built("m.so"), names) == {
+        f"retune m.so --device {names[0]} --device {names[2]} --output fixed.so"
+    }
+
+
+def test_a_library_in_a_zip_is_to_be_unpacked_first(commands, small_device, write, tmp_path):
+    wheel = write("m.whl", binaries.zipped({"m.so": (tmp_path / built("m.so")).read_bytes()}))
+    assert not commands(wheel)
+    assert "unpack the library" in kernelcheck.scan(wheel, small_device(256)).findings[0].remedy

@@ -17,7 +17,8 @@ Node = Any
 """A `cindex.Cursor`."""
 _Visitor = cindex.callbacks["cursor_visit"]
 
-_PRELUDE_NAME = "/kernelcheck/prelude.h"
+# It exists only in memory. On Windows, Clang finds it only if it has a drive.
+_PRELUDE_NAME = Path("/kernelcheck/prelude.h").absolute().as_posix()
 _ARGUMENTS = (
     *("-x", "cl", "-cl-no-stdinc", "-nostdinc", "-Xclang", "-fdeclare-opencl-builtins"),
     # Under SPIR, libclang reports one calling convention for kernels and plain functions alike.

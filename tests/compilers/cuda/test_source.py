@@ -11,6 +11,8 @@ from kernelcheck.vocabulary.images import CodeKind
 from tests.builders import schedules
 from tests.builders.blobs import cuda_kernel
 
+pytestmark = pytest.mark.slow
+
 UNCHECKED = ({}, [(Rule.UNSUPPORTED, Severity.UNCHECKED, None)])
 
 

@@ -7,6 +7,8 @@ from kernelcheck.readers.autotvm.records import read_log
 from tests.builders import schedules
 from tests.builders.logs import FITTING, OVERFLOWING, record
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def scan(write):
@@ -60,7 +62,10 @@ def test_each_device_judges_a_record_under_an_api_that_it_has(scan):
     report = scan(record(), ["gtx-1080", "apple-m1", "gfx1030"])
     errors = [(f.device, f.used, f.line, f.kernel_id.split(":")[0]) for f in report.findings]
     assert errors == [("gtx-1080", 51648, 1, "cuda"), ("apple-m1", 51648, 1, "opencl")]
-    assert "tuning.log --device gtx-1080 --output fixed.log" in report.findings[0].remedy
+    assert (
+        "tuning.log --device gtx-1080 --device apple-m1 --output fixed.log"
+        in report.findings[0].remedy
+    )
     assert "registers" not in report.limits_checked
     assert scan(record(target="opencl")).findings[0].used == 0xC9C4
 

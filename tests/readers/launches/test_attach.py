@@ -15,6 +15,8 @@ from tests.builders import launches, schedules
 from tests.builders.binaries import zig
 from tests.builders.launches import build_and_record, random_module, recovered
 
+pytestmark = pytest.mark.slow
+
 
 def llvm(triple, **options):
     return {"kind": "llvm", "mtriple": triple, **options}

@@ -7,6 +7,8 @@ from tvm import te, topi
 import kernelcheck
 from tests.builders import databases, schedules
 
+pytestmark = pytest.mark.slow
+
 RECORDS = "database_tuning_record.json"
 MODULE = schedules.module(
     conv=schedules.conv((1, 32, 16, 16), (32, 32, 3, 3), tail=schedules.bias_relu),

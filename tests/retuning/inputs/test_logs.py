@@ -6,6 +6,8 @@ import pytest
 import kernelcheck
 from tests.builders.logs import FITTING, OVERFLOWING, record
 
+pytestmark = pytest.mark.slow
+
 OTHER = {"data": (1, 48, 16, 16)}
 
 

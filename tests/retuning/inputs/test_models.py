@@ -12,6 +12,8 @@ import kernelcheck
 from kernelcheck.retuning import workers
 from tests.builders import databases
 
+pytestmark = pytest.mark.slow
+
 SHAPES = {"image": (2, 3, 32, 32)}
 
 

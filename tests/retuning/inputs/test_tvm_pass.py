@@ -6,6 +6,8 @@ from tvm import relax
 import kernelcheck
 from tests.builders import schedules
 
+pytestmark = pytest.mark.slow
+
 OPENCL = tvm.target.Target("opencl", host="llvm")
 MODULE = schedules.module(wide=schedules.elementwise(threads=512), fine=schedules.elementwise())
 

@@ -14,6 +14,8 @@ from kernelcheck.readers.inputs import read_module
 from kernelcheck.retuning.patching import edits, replacement_source
 from tests.builders import binaries, databases, schedules
 
+pytestmark = pytest.mark.slow
+
 CONV = schedules.tiled(
     schedules.conv(stride=2, tail=schedules.bias_relu),
     [[1, 4, 2], [1, 3, 1], [1, 3, 2]],
@@ -102,7 +104,7 @@ def test_a_static_library(repair, halves, write, tmp_path):
 
 def test_an_object_beside_its_host_half(halves, write, small_device, tmp_path):
     paths = {name: write(name, content) for name, content in halves.items()}
-    kernelcheck.retune(paths["devc.o"], small_device(4096), tmp_path / "fixed.o")
+    assert kernelcheck.retune(paths["devc.o"], small_device(4096), tmp_path / "fixed.o").is_complete
     report = kernelcheck.scan([tmp_path / "fixed.o", paths["lib0.o"]], small_device(4096))
     assert report.verdict == "pass"
 

@@ -17,6 +17,8 @@ from kernelcheck.vocabulary.apis import Api
 from kernelcheck.vocabulary.launches import KernelCall
 from tests.builders import overflows, schedules
 
+pytestmark = pytest.mark.slow
+
 SEEDS = range(int(os.environ.get("KERNELCHECK_TEST_SEEDS", len(overflows.KINDS))))
 
 

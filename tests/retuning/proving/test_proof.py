@@ -8,6 +8,8 @@ from kernelcheck.retuning.proving.proof import Prover
 from kernelcheck.retuning.workers import Workers
 from tests.builders.schedules import conv, tiled
 
+pytestmark = pytest.mark.slow
+
 SPLITS = [(1, 4, 2), (1, 3, 2), (2, 3, 1)]
 
 

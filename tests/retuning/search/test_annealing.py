@@ -12,6 +12,8 @@ from kernelcheck.retuning.search.tiling_space import Space
 from kernelcheck.tilings.workloads import Split, Tiling, grid, shared_bytes
 from kernelcheck.vocabulary.limits import Limits
 
+pytestmark = pytest.mark.slow
+
 
 def workload(data=(1, 48, 96, 96), weight=(64, 48, 3, 3)):
     return workload_of(Convolution(data=data, weight=weight, padding=1), ("float32",) * 3)

@@ -10,6 +10,8 @@ from kernelcheck.readers.nvidia import fatbin
 from kernelcheck.vocabulary.architecture import Architecture
 from tests.builders import nvidia, schedules
 
+pytestmark = pytest.mark.slow
+
 ADD = schedules.module(add=schedules.elementwise())
 
 

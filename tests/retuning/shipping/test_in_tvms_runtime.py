@@ -12,6 +12,8 @@ import retune_onnx
 import kernelcheck
 from tests.builders import networks, nvidia, oclgrind, runtimes, schedules
 
+pytestmark = pytest.mark.slow
+
 ADRENO_650, SMALL = (32768, 1024), (1024, 32)
 WITH_THE_BACK_END = """import ctypes, runpy, sys, tvm
 ctypes.CDLL(sys.argv.pop(1))

@@ -12,6 +12,8 @@ from onnx import helper
 import kernelcheck
 from tests.builders import binaries, oclgrind
 
+pytestmark = pytest.mark.slow
+
 CONV = kernelcheck.Convolution(data=(1, 4, 12, 12), weight=(8, 4, 3, 3))
 CALLER = Path(binaries.__file__).with_name("call_library.c")
 

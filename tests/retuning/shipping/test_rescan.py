@@ -7,6 +7,8 @@ import pytest
 import kernelcheck
 from tests.builders import logs, networks, schedules
 
+pytestmark = pytest.mark.slow
+
 DEVICES = ("adreno-650", "jetson-orin-nano,jetpack=6.2", "mali-g610", "gtx-1080")
 OUTPUTS = ("m.so", "m.so", "libm.a", "m.dll")
 

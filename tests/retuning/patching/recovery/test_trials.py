@@ -7,6 +7,8 @@ import kernelcheck
 from kernelcheck.retuning.patching import advice
 from tests.builders import schedules
 
+pytestmark = pytest.mark.slow
+
 TAILS = {
     "mask": lambda total, a, b: total + a * -1e9 + b,
     "tiny sum": lambda total, a, b: total / 65025 + a + b,
