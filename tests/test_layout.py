@@ -18,7 +18,7 @@ def test_every_module_that_a_worker_is_sent_to_is_there():
     assert len(named) >= 6
     for module, name in named:
         source = Path(importlib.util.find_spec(module).origin).read_text("utf-8")
-        assert re.search(rf"(?m)^(def|class) {name}", source), f"{module}:{name}"
+        assert not name or re.search(rf"(?m)^(def|class) {name}\b", source), f"{module}:{name}"
 
 
 def test_text_that_its_api_has_no_measurer_for_goes_unchecked():
