@@ -48,7 +48,7 @@ def _read(data: Region, file: File, scratch: Scratch, cache: Cache) -> Module | 
         return sidecars.with_sidecar(code, file)
     if host := read_host_file(data, cache) or read_universal_file(data, cache):
         return host
-    if is_text(data.peek(_HEAD_BYTES)):
+    if is_text(data.peek(_HEAD_BYTES).rstrip(b"\0")):
         return _read_text(data, file, scratch)
     return None if _unread_kind(data) else search_unknown_file(data)
 

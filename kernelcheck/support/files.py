@@ -29,12 +29,12 @@ def decode_text(data: bytes, errors: str = "replace") -> str:
 def is_text(head: bytes) -> bool:
     """Binary data has zero bytes. So has UTF-16, which is taken for text only with its mark."""
     is_marked = head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    return "\0" not in (decode_text(head) if is_marked else head.decode("latin-1")).rstrip("\0")
+    return "\0" not in (decode_text(head) if is_marked else head.decode("latin-1"))
 
 
 def console_text(data: bytes) -> str:
-    """As `decode_text`, with plain line ends and no colours."""
-    text = decode_text(data).replace("\r\n", "\n").replace("\r", "\n")
+    """As `decode_text`, with plain line ends and spaces, and no colours."""
+    text = decode_text(data).replace("\r\n", "\n").replace("\r", "\n").replace("\xa0", " ")
     return re.sub(r"\x1b\[[0-9;?]*+[A-Za-z]", "", text)
 
 

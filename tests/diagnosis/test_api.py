@@ -345,3 +345,8 @@ def test_a_mangled_message_raises_nothing(text, start, length, patch):
         each.message and each.remedy
         for each in explain(text[:start] + patch + text[start + length :])
     )
+
+
+def test_a_log_copied_from_a_web_page_has_spaces_that_do_not_break():
+    log = "Entry function 'k' uses too much shared data (0xc9c4 bytes, 0xc000 max)"
+    assert [each.used for each in explain(log.replace(" ", "\xa0"))] == [0xC9C4]

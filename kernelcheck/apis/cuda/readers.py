@@ -31,7 +31,7 @@ def _tvm_code(code: Region, _format_name: str, kernels: tuple[Kernel, ...]) -> t
     from kernelcheck.readers.nvidia import ptx
 
     text = code.text()
-    if "\0" in text or not is_text(head):
+    if "\0" in text or not is_text(head.rstrip(b"\0")):
         raise DamagedError("its CUDA code is no fatbin, cubin, PTX or source")
     if ptx.is_ptx(text):
         return (Program(Api.CUDA, (ptx.read_ptx(text),), kernels),)

@@ -10,7 +10,7 @@ _HTML_BREAK = re.compile(r"<br\s*+/?>\n?", re.IGNORECASE)
 _HTML_TAG = re.compile(r"</?(?:pre|code|p|details|summary)\b[^<>\n]*+>", re.IGNORECASE)
 _MARKDOWN_ESCAPE = re.compile(r"\\([_*#\[\]()])")
 _FENCE = re.compile(r"```\w*+|~~~")
-_TYPOGRAPHY = str.maketrans({"\xa0": " ", "\u201c": '"', "\u201d": '"', "\xd7": "x"})
+_TYPOGRAPHY = str.maketrans({"\u201c": '"', "\u201d": '"', "\xd7": "x"})
 
 
 def plain_text(data: bytes) -> str:
