@@ -5,6 +5,7 @@ from functools import cache
 
 from kernelcheck.devices.database import load_device, shipped_files
 from kernelcheck.devices.releases import jetpack_releases
+from kernelcheck.vocabulary.architecture import Architecture
 from kernelcheck.vocabulary.devices import Device
 from kernelcheck.vocabulary.errors import UsageError
 from kernelcheck.vocabulary.releases import JetpackRelease, version_numbers
@@ -31,18 +32,16 @@ def _shipped(name: str) -> Device | None:
 def _jetpack_conflicts(device: Device) -> Iterator[str]:
     if device.platform.jetpack is None or (device.cuda and not device.cuda.architecture):
         return
-    # By the GPU, so that an architecture or a profile of one's own is judged as its board is.
-    boards = {name for release in jetpack_releases() for name in release.boards}
-    alike = {name for name in boards if _has_the_same_gpu(device, _shipped(name))}
-    releases = [release for release in jetpack_releases() if alike.intersection(release.boards)]
+    releases = jetpacks_for(device.cuda.architecture if device.cuda else None)
     if device.platform.jetpack.version not in (release.version for release in releases):
         yield f"is not a board of JetPack {device.platform.jetpack.version}{_describe(releases)}"
 
 
-def _has_the_same_gpu(device: Device, board: Device | None) -> bool:
-    if not (device.cuda and board and board.cuda):
-        return False
-    return device.cuda.architecture == board.cuda.architecture
+def jetpacks_for(architecture: Architecture | None) -> list[JetpackRelease]:
+    """By the GPU, so that an architecture or a profile of one's own is judged as its board is."""
+    boards = map(_shipped, {name for release in jetpack_releases() for name in release.boards})
+    alike = {b.name for b in boards if b and b.cuda and b.cuda.architecture == architecture}
+    return [release for release in jetpack_releases() if alike.intersection(release.boards)]
 
 
 def _describe(releases: list[JetpackRelease]) -> str:

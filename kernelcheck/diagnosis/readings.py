@@ -6,7 +6,7 @@ from enum import Enum
 from typing import NamedTuple
 
 from kernelcheck.vocabulary.diagnoses import Diagnosis, Evidence
-from kernelcheck.vocabulary.findings import Rule, as_argument
+from kernelcheck.vocabulary.findings import Rule, as_path_argument
 
 
 class Command(Enum):
@@ -53,4 +53,4 @@ class Reading:
 
 
 def _argument(path: str | None, blank: str) -> str:
-    return as_argument(f"./{path}" if path.startswith("-") else path) if path else blank
+    return as_path_argument(path) if path else blank

@@ -65,9 +65,10 @@ class Repairer:
         try:
             recovered = self.judge.workers.tvm.recover(function.ir)
         except RepairError as error:
-            for cause in before.obstacles[:1] if before else ():
-                raise RepairError(f"{error}, so it stays as it is: {cause.message}") from error
-            raise
+            if not (before and before.obstacles):
+                raise
+            cause = before.obstacles[0].message
+            raise RepairError(f"{error}, so it stays as it is: {cause}") from error
         chosen, timing = self.best(recovered)
         references = (recovered.plain_ir, function.ir) if function.is_scheduled else (function.ir,)
         proof = self.prover.prove(chosen.build.ir, *references)

@@ -7,6 +7,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from math import prod
 from pathlib import Path
 
@@ -31,7 +32,7 @@ _MAX_ELEMENTS = 1 << 28
 
 
 class InAZipError(RepairError):
-    """Nothing else stands in the way."""
+    """Unpacking gets past this one. Whether its kernels read as products is still to be seen."""
 
 
 @dataclass(frozen=True)
@@ -54,7 +55,7 @@ class FailingKernel:
         image = self.program.images[0]
         return image.text if isinstance(image, Text) and self.program.api is Api.OPENCL else ""
 
-    @property
+    @cached_property
     def definition(self) -> str:
         return definition_of(self.kernel.name, self.source) or ""
 

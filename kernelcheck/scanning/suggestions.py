@@ -15,6 +15,7 @@ from kernelcheck.vocabulary.findings import (
     Finding,
     Severity,
     as_argument,
+    as_path_argument,
     is_fault,
     is_of_shared_memory,
     is_risk,
@@ -30,20 +31,24 @@ def with_suggestions(report: ScanReport, modules: Modules, request: ScanRequest)
     said = defaultdict(list)
     for finding in (*report.findings, *report.waived):
         said[finding.input, finding.device].append(finding)
+    by_input: dict[str, Modules] = defaultdict(dict)
+    for origin, module in modules.items():
+        by_input[origin.input][origin] = module
     endings: dict[Finding, str] = {}
-    for (name, _), findings in said.items():
+    helped: dict[str, list[str]] = defaultdict(list)
+    for (name, device), findings in said.items():
         if any(map(_is_repairable, findings)):
-            inside = {origin: each for origin, each in modules.items() if origin.input == name}
-            endings |= _endings(findings, inside, request)
+            endings |= (own := _endings(findings, by_input[name], request))
+            if _RUN in own.values():
+                helped[name] += [device] if device else []
     if not endings:
         return report
     # One command for all the devices that it helps, since there is one output.
-    helped = dict.fromkeys((f.input, f.device) for f in endings if endings[f] is _RUN)
+    commands = {name: _command(name, devices, request) for name, devices in helped.items()}
 
     def ended(finding: Finding) -> Finding:
-        if (ending := endings[finding]) is _RUN:
-            devices = [device for name, device in helped if name == finding.input and device]
-            ending += f" {_command(finding.input, devices, request)}"
+        if (ending := endings[finding]) == _RUN:
+            ending += f" {commands[finding.input]}"
         return replace(finding, remedy=f"{finding.remedy}; {ending}")
 
     findings = [ended(each) if each in endings else each for each in report.findings]
@@ -106,9 +111,8 @@ def _command(given: str, devices: Sequence[str], request: ScanRequest) -> str:
     path = Path(given)
     suffix = "".join(path.suffixes[-2 if ".tar." in path.name else -1 :])
     output = f"fixed{suffix}" if path.name != f"fixed{suffix}" else f"fixed-again{suffix}"
-    name = f"./{given}" if given.startswith("-") else given
     options = (word for each in devices for word in ("--device", each.removesuffix(",plain")))
-    words = [name, *options, "--output", output]
+    words = [*options, "--output", output]
     if request.policy.budgets and request.policy.path:
         words += ["--config", request.policy.path]
-    return " ".join(["kernelcheck retune", *map(as_argument, words)])
+    return " ".join(["kernelcheck retune", as_path_argument(given), *map(as_argument, words)])

@@ -66,6 +66,8 @@ class Cache:
         return None if body is None else msgspec.msgpack.decode(body, type=kind)
 
     def store(self, key: str, value: object) -> None:
+        if not self.is_enabled:  # Encoding a model would copy its weights.
+            return
         # A size in a damaged file can pass 64 bits, and a file's name need not be Unicode.
         with suppress(OverflowError, UnicodeEncodeError):
             self.store_bytes(key, msgspec.msgpack.encode(value))

@@ -14,7 +14,6 @@ _WORDS = {
     "BoolType": "true or false",
     "ListType": "a list",
     "DictType": "a table",
-    "StructType": "a table",
 }
 
 

@@ -168,6 +168,11 @@ def as_argument(word: str) -> str:
     return word if re.fullmatch(r"[\w./:,=+@-]+", word) else f'"{word}"'
 
 
+def as_path_argument(path: str) -> str:
+    """One that starts with a dash would be taken for an option."""
+    return as_argument(f"./{path}" if path.startswith("-") else path)
+
+
 def is_of_shared_memory(finding: Finding) -> bool:
     is_its_budget = finding.rule is Rule.BUDGET and finding.needed == "shared_bytes"
     return is_its_budget or finding.rule is Rule.SHARED_MEMORY

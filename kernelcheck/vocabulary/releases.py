@@ -2,6 +2,9 @@
 
 from typing import NamedTuple
 
+# From CUDA 11, machine code runs on any driver of its major release. PTX does not.
+FIRST_WITH_MINOR_COMPATIBILITY = 11
+
 
 class CudaRelease(NamedTuple):
     version: str

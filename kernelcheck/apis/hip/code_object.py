@@ -56,7 +56,14 @@ def read_code_object(file: Region) -> Image:
         metadata = msgspec.msgpack.decode(note.read())
         usages = tuple(map(_usage, metadata.get("amdhsa.kernels", ())))
         named = _TARGET.search(metadata.get("amdhsa.target", ""))
-    except (RecursionError, AttributeError, KeyError, TypeError, ValueError) as error:
+    except (
+        msgspec.DecodeError,
+        RecursionError,
+        AttributeError,
+        KeyError,
+        TypeError,
+        ValueError,
+    ) as error:
         raise DamagedError(f"its AMD metadata cannot be read ({error!r})") from error
     target = named[1] if named else _VERSION_3_TARGETS.get(tables.flags & 0xFF)
     if target is None:

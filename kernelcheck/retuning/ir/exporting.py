@@ -37,8 +37,10 @@ def write_script(ir: str, path: Path) -> None:
 def as_system_library(module: Node, prefix: str) -> Node:
     """Its functions register themselves in one table for the whole program, under the prefix."""
     result = module.clone().with_attr("system_lib_prefix", prefix)
+    if has_relax(module):  # Relax adds it itself.
+        return result
     for name, function in primitive_functions(module).items():
-        if "global_symbol" in function.attrs and not has_relax(module):  # Relax adds it itself.
+        if "global_symbol" in function.attrs:
             symbol = prefix + function.attrs["global_symbol"]
             result[name] = function.with_attr("global_symbol", symbol)
     return result

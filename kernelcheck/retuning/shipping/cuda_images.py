@@ -12,18 +12,16 @@ from kernelcheck.compilers.cuda.loadable import (
 )
 from kernelcheck.compilers.cuda.toolkits import no_compiler
 from kernelcheck.compilers.session import Session
-from kernelcheck.devices.lookup import find_devices
-from kernelcheck.devices.releases import cuda_releases, jetpack_releases
+from kernelcheck.devices.consistency import jetpacks_for
+from kernelcheck.devices.releases import cuda_releases
 from kernelcheck.support.threads import thread_map
 from kernelcheck.vocabulary.architecture import Architecture
 from kernelcheck.vocabulary.devices import Device
 from kernelcheck.vocabulary.errors import UsageError
-from kernelcheck.vocabulary.releases import version_numbers
+from kernelcheck.vocabulary.releases import FIRST_WITH_MINOR_COMPATIBILITY, version_numbers
 
 _Version = tuple[int, ...]
 
-# From CUDA 11, machine code runs on any driver of its major release.
-_FIRST_WITH_MINOR_COMPATIBILITY = 11
 # From TVM 0.23, kernels are started with cuLaunchKernelEx.
 _FIRST_THAT_RUNS_TVM = (11, 8)
 
@@ -115,7 +113,7 @@ def _target(device: Device, session: Session) -> _Target:
 
 def _oldest_driver(toolchain: Toolchain) -> _Version:
     major = toolchain.version[0]
-    return (major, 0) if major >= _FIRST_WITH_MINOR_COMPATIBILITY else toolchain.version
+    return (major, 0) if major >= FIRST_WITH_MINOR_COMPATIBILITY else toolchain.version
 
 
 def _loads(toolchain: Toolchain, driver: _Version) -> bool:
@@ -126,10 +124,7 @@ def _last_jetpack(architecture: Architecture) -> _Version | None:
     """The CUDA of the last one for this chip. A Jetson's driver comes only with its JetPack."""
     if not architecture.is_tegra:
         return None
-    boards = find_devices(sorted({name for each in jetpack_releases() for name in each.boards}))
-    alike = {each.name for each in boards if each.cuda and each.cuda.architecture == architecture}
-    releases = (each for each in jetpack_releases() if alike.intersection(each.boards))
-    return max((version_numbers(each.cuda) for each in releases), default=None)
+    return max((version_numbers(each.cuda) for each in jetpacks_for(architecture)), default=None)
 
 
 def _newest_ptx(driver: _Version) -> str:

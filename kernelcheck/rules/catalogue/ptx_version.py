@@ -7,10 +7,11 @@ from kernelcheck.rules.specs import RuleSpec, Setting
 from kernelcheck.vocabulary.devices import Device, Platform
 from kernelcheck.vocabulary.findings import Problem, Rule, Severity
 from kernelcheck.vocabulary.images import CodeKind, Image
-from kernelcheck.vocabulary.releases import CudaRelease, version_numbers
-
-# From CUDA 11, machine code runs on any driver of its major release. PTX does not.
-_FIRST_WITH_MINOR_COMPATIBILITY = 11
+from kernelcheck.vocabulary.releases import (
+    FIRST_WITH_MINOR_COMPATIBILITY,
+    CudaRelease,
+    version_numbers,
+)
 
 
 class Requirement(NamedTuple):
@@ -31,7 +32,7 @@ def requirement_of(image: Image, releases: Sequence[CudaRelease]) -> Requirement
     if image.kind is CodeKind.PTX:
         first = next((r for r in releases if version_numbers(r.ptx) >= numbers), None)
         return first and requirement_of_release(first.version, releases)
-    if numbers[0] < _FIRST_WITH_MINOR_COMPATIBILITY:
+    if numbers[0] < FIRST_WITH_MINOR_COMPATIBILITY:
         return requirement_of_release(image.version, releases)
     floors = (r.compatible_linux_driver for r in releases if r.version == f"{numbers[0]}.0")
     return Requirement(f"{numbers[0]}.0", floor) if (floor := next(floors, None)) else None
@@ -56,13 +57,13 @@ def check_driver(image: Image, device: Device, releases: Sequence[CudaRelease]) 
 
     needs = f"CUDA {needed.cuda} (driver {needed.driver})" if needed else "a newer CUDA"
     remedy = f"build it with CUDA {platform.cuda_version} or older, or upgrade the target"
-    if is_ptx and have[0] >= _FIRST_WITH_MINOR_COMPATIBILITY and device.cuda:
+    if is_ptx and have[0] >= FIRST_WITH_MINOR_COMPATIBILITY and device.cuda:
         remedy += (
             f"; machine code for {device.cuda.architecture} from any CUDA {have[0]} also loads"
         )
     # NVIDIA promises nothing for these, but does not say that the driver refuses them.
     is_unpromised = (
-        not is_ptx and version_numbers(image.version)[0] < _FIRST_WITH_MINOR_COMPATIBILITY
+        not is_ptx and version_numbers(image.version)[0] < FIRST_WITH_MINOR_COMPATIBILITY
     )
     reason = f"it is {what}, which needs {needs}, and the target has {_describe_target(platform)}"
     severity = Severity.WARNING if is_unpromised else Severity.ERROR
@@ -73,7 +74,7 @@ def _check_compatibility_floor(
     what: str, needed: Requirement, platform: Platform
 ) -> Problem | None:
     """CUDA 11.0's first drivers came before the promise."""
-    if platform.driver_version is None or needed.cuda != f"{_FIRST_WITH_MINOR_COMPATIBILITY}.0":
+    if platform.driver_version is None or needed.cuda != f"{FIRST_WITH_MINOR_COMPATIBILITY}.0":
         return None
     have = version_numbers(platform.driver_version)
     if have >= version_numbers(needed.driver)[: len(have)]:
